@@ -1,0 +1,98 @@
+"""The public estimators. For order 1, sliced <= exact <= projected."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from wurl.estimators.coupling import Coupling, at_ranks, project, random_directions, rank_plan, root, sort
+
+Sample = Tensor | ArrayLike
+
+# Directions go in chunks of about this many numbers, which bounds memory and keeps a CPU's work in its cache.
+CPU_CHUNK, GPU_CHUNK = 2**19, 2**27
+MAX_EXACT_PAIRS = 10**8
+
+
+def sliced_wasserstein(
+    x: Sample, y: Sample, projections: int = 100, order: float = 1, generator: torch.Generator | None = None
+) -> Tensor:
+    """(mean over directions v of sum_ij P_ij |v.x_i - v.y_j|^order)^(1 / order), P being the optimal plan along v."""
+    x, y = _samples(x, y, order)
+    plan = rank_plan(x.shape[-2], y.shape[-2], x.dtype, x.device)
+    centre = x.detach().flatten(0, -2).mean(0)  # far from the origin, float32 projections would lose small gaps
+    x, y = x - centre, y - centre
+
+    def total_cost(directions: Tensor) -> Tensor:
+        gaps = at_ranks(sort(project(x, directions)), plan.rows) - at_ranks(sort(project(y, directions)), plan.columns)
+        return (gaps.abs() ** order * plan.mass).sum((-1, -2))
+
+    chunks = _direction_chunks(x, y, projections, 1, generator)
+    return root(sum(map(total_cost, chunks), x.new_zeros(())) / projections, order)
+
+
+def projected_wasserstein(
+    x: Sample, y: Sample, projections: int = 100, order: float = 1, generator: torch.Generator | None = None
+) -> Tensor:
+    """(mean over directions v of sum_ij P_ij |x_i - y_j|^order)^(1 / order), P being the optimal plan along v."""
+    x, y = _samples(x, y, order)
+    chunks = _direction_chunks(x, y, projections, x.shape[-1], generator)
+    costs = (Coupling(x, y, directions).total_cost(order).sum(-1) for directions in chunks)
+    return root(sum(costs, x.new_zeros(())) / projections, order)
+
+
+def amortized_credit(x: Sample, y: Sample, projections: int = 100, generator: torch.Generator | None = None) -> Tensor:
+    """Each point's share [..., n] of the projected distance: the mean over directions of sum_j P_ij |x_i - y_j|."""
+    x, y = _samples(x, y)
+    chunks = _direction_chunks(x, y, projections, x.shape[-1], generator)
+    return sum((Coupling(x, y, directions).credit() for directions in chunks), x.new_zeros(())) / projections
+
+
+def exact_wasserstein(x: Sample, y: Sample) -> Tensor:
+    """W1 with Euclidean cost, by POT's network simplex on the CPU. It builds an n-by-m matrix and has no gradient."""
+    import ot  # takes seconds, and training never needs it
+
+    x, y = _samples(x, y)
+    if x.shape[-2] * y.shape[-2] > MAX_EXACT_PAIRS:
+        raise ValueError(f"x and y have {x.shape[-2]} and {y.shape[-2]} points; n * m may be at most {MAX_EXACT_PAIRS}")
+    batch = torch.broadcast_shapes(x.shape[:-2], y.shape[:-2])
+    xs, ys = (points.detach().cpu().double().expand(*batch, -1, -1) for points in (x, y))
+
+    def solve(index: tuple[int, ...]) -> float:
+        (a, a_counts), (b, b_counts) = (np.unique(side[index].numpy(), axis=0, return_counts=True) for side in (xs, ys))
+        cost = torch.cdist(torch.from_numpy(a), torch.from_numpy(b), compute_mode="donot_use_mm_for_euclid_dist")
+        if not cost.isfinite().all():
+            return math.nan
+        return float(ot.emd2(a_counts / a_counts.sum(), b_counts / b_counts.sum(), cost.numpy(), numItermax=10**9))
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return x.new_tensor(list(pool.map(solve, np.ndindex(*batch)))).reshape(batch)
+
+
+def _samples(x: Sample, y: Sample, order: float = 1) -> tuple[Tensor, Tensor]:
+    """Both samples as tensors of one float type on one device."""
+    x, y = (side if isinstance(side, Tensor) else torch.from_numpy(np.array(side, order="C")) for side in (x, y))
+    for name, points in (("x", x), ("y", y)):
+        if points.ndim < 2 or points.numel() == 0:
+            raise ValueError(f"{name} must have shape [..., points, dimensions], none 0; got {list(points.shape)}")
+    if x.shape[-1] != y.shape[-1]:
+        raise ValueError(f"x and y must have the same last dimension; got {x.shape[-1]} and {y.shape[-1]}")
+    if not 1 <= order < math.inf:
+        raise ValueError(f"order must be a finite number of at least 1; got {order}")
+    narrow = all(side.is_floating_point() and side.dtype != torch.float64 for side in (x, y))
+    dtype, device = torch.float32 if narrow else torch.float64, y.device if x.is_cpu else x.device
+    return x.to(device, dtype), y.to(device, dtype)
+
+
+def _direction_chunks(
+    x: Tensor, y: Tensor, projections: int, width: int, generator: torch.Generator | None
+) -> tuple[Tensor, ...]:
+    if projections < 1:
+        raise ValueError(f"projections must be at least 1; got {projections}")
+    pairs = math.prod(np.broadcast_shapes(x.shape[:-2], y.shape[:-2]))
+    per_direction = pairs * (x.shape[-2] + y.shape[-2]) * width
+    chunk = max(1, (CPU_CHUNK if x.is_cpu else GPU_CHUNK) // per_direction)
+    return random_directions(projections, x, generator).split(chunk)

@@ -1,0 +1,63 @@
+"""The one place that knows about resets."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from wurl.skills.envs.base import BatchEnv
+
+
+class Rollout(NamedTuple):
+    """Transitions [simulations, time, ...]. `next_state` is where a step led, never the start of another episode."""
+
+    state: Tensor
+    action: Tensor
+    next_state: Tensor
+    reward: Tensor
+    terminated: Tensor
+    truncated: Tensor
+    fallen: Tensor
+    duration: Tensor
+
+    @property
+    def done(self) -> Tensor:
+        return self.terminated | self.truncated
+
+    @property
+    def in_first_episode(self) -> Tensor:
+        return self.done.cumsum(1) - self.done.long() == 0
+
+
+@torch.no_grad()
+def collect(
+    env: BatchEnv,
+    policy: Callable[[Tensor], Tensor],
+    steps: int,
+    to_env: Callable[[Tensor], Tensor] = lambda action: action,
+    end_at_falls: bool = False,
+) -> Rollout:
+    """Step every simulation `steps` times. The policy's own actions are stored, and `to_env` of them applied."""
+    transitions = []
+    for _ in range(steps):
+        state = env.state
+        action = policy(state)
+        outcome = env.step(to_env(action))
+        if end_at_falls:
+            outcome = outcome._replace(terminated=outcome.terminated | outcome.fallen)
+        transitions.append((state, action, env.state, *outcome))
+        env.reset(outcome.terminated | outcome.truncated)
+    return Rollout(*(torch.stack(field, 1) for field in zip(*transitions, strict=True)))
+
+
+def stagger(env: BatchEnv) -> None:
+    """Cut the first episodes short by different amounts, so that every later rollout covers all phases of one."""
+    env.reset()
+    golden_ratio_steps = torch.arange(env.size, device=env.device) * 0.618034 % 1  # even within any run of rows
+    env.age = (golden_ratio_steps * env.time_limit).long()
+
+
+def by_skill(values: Tensor, skills: int) -> Tensor:
+    """[simulations, time, ...] as [skills, samples, ...], each skill owning an equal run of simulations."""
+    return values.reshape(skills, -1, *values.shape[2:])

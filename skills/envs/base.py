@@ -1,0 +1,105 @@
+"""The one batched stepping interface."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor
+
+CPU = torch.device("cpu")
+
+
+class Outcome(NamedTuple):
+    """What one step did to each simulation."""
+
+    reward: Tensor
+    terminated: Tensor
+    truncated: Tensor
+    fallen: Tensor  # terminated by failure, or lying on its back in an environment that plays on
+    duration: Tensor  # steps of the underlying environment: 1, unless an action is a whole skill
+
+
+class Orientation(NamedTuple):
+    """The observation columns that change when a free body is turned about the vertical."""
+
+    quaternion: range
+    velocity: range
+
+
+class BatchEnv(ABC):
+    """`size` simulations stepped together. Nothing resets by itself, so `state` after a step is the true next state.
+
+    A row of `state` is the float32 observation, followed by the position where the observation leaves that out.
+    """
+
+    observation_space: spaces.Box
+    action_space: spaces.Box
+    state: Tensor
+    position_columns: range = range(0)
+    contact_columns: range = range(0)
+    orientation: Orientation | None = None
+    releases_gil = False  # if so, learning can go on while it steps
+
+    def __init__(self, size: int, seed: int, device: torch.device = CPU) -> None:
+        self.size, self.device = size, device
+        self.time_limit = 2**62
+        self.rng = np.random.default_rng(seed)
+        self.age = torch.zeros(size, dtype=torch.long, device=device)
+        self.never = torch.zeros(size, dtype=torch.bool, device=device)
+        self.no_reward = torch.zeros(size, device=device)
+        self.one_step = torch.ones(size, dtype=torch.long, device=device)
+
+    @property
+    def observation_size(self) -> int:
+        return self.observation_space.shape[0]
+
+    @property
+    def observation(self) -> Tensor:
+        return self.state[:, : self.observation_size]
+
+    @property
+    def position(self) -> Tensor:
+        return self.state[:, self.position_columns.start : self.position_columns.stop]
+
+    def reset(self, rows: Tensor | None = None) -> None:
+        """Start a new episode where the mask `rows` is set, or everywhere."""
+        rows = ~self.never if rows is None else rows
+        if rows.is_cpu and not rows.any():  # on a GPU, asking would stall the device
+            return
+        self.age = self.age.masked_fill(rows, 0)
+        self._reset(rows)
+
+    def step(self, action: Tensor) -> Outcome:
+        outcome = self._step(action)
+        self.age = self.age + outcome.duration
+        return outcome._replace(truncated=outcome.truncated | (self.age >= self.time_limit))
+
+    @abstractmethod
+    def _reset(self, rows: Tensor) -> None:
+        """Replace `state` by a new tensor in which `rows` start afresh."""
+
+    @abstractmethod
+    def _step(self, action: Tensor) -> Outcome:
+        """Replace `state` by a new tensor, one step on."""
+
+    def hand_over(self, rows: Tensor) -> None:  # noqa: B027
+        """Leave `rows` where they are, but moving as another skill might have left them. Optional."""
+
+    def observe_only(self, columns: Collection[int]) -> None:  # noqa: B027
+        """Promise that only these columns of the state are read, so that costly others may be skipped. Optional."""
+
+    def use_draft_physics(self, draft: bool) -> None:  # noqa: B027
+        """Switch to or from a cheaper approximation of the dynamics. Optional."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release the simulators. Optional."""
+
+    def _tensor(self, array: Any, dtype: torch.dtype = torch.float32) -> Tensor:
+        return torch.as_tensor(array, dtype=dtype, device=self.device)
+
+
+def unbounded(width: int) -> spaces.Box:
+    return spaces.Box(-np.inf, np.inf, (width,), np.float32)

@@ -1,0 +1,47 @@
+"""From an environment's id to its fastest implementation."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import torch
+
+from wurl.errors import WurlError
+from wurl.skills.envs import bodies
+from wurl.skills.envs.base import CPU, BatchEnv
+from wurl.skills.envs.navigation import Navigation
+from wurl.skills.envs.particles import FreeRun, TreeMaze
+from wurl.skills.envs.vector import VectorEnv
+
+BUILT_IN: dict[str, Callable[[int, int, torch.device], BatchEnv]] = {
+    "wurl/FreeRun-v0": FreeRun,
+    "wurl/TreeMaze-v0": TreeMaze,
+    "wurl/Ant-v0": bodies.PaperAnt,
+    "wurl/FreeRunNavigation-v0": lambda *batch: Navigation(FreeRun(*batch), [(-5, 5), (-5, -5), (5, -5)], -0.05),
+    "wurl/AntNavigation-v0": lambda *batch: Navigation(
+        bodies.PaperAnt(*batch), [(2, 2), (2, -2), (-2, -2), (-2, 2), (2, 2)], 0
+    ),
+    "Ant-v5": bodies.Ant,
+    "HalfCheetah-v5": bodies.HalfCheetah,
+    "Hopper-v5": bodies.Hopper,
+    "Humanoid-v5": bodies.Humanoid,
+    "Swimmer-v5": bodies.Swimmer,
+    "Walker2d-v5": bodies.Walker2d,
+}
+LONGEST_EPISODE = 1000  # for an environment with no time limit of its own
+
+
+def make_env(
+    name: str, kwargs: dict[str, Any], size: int, seed: int, device: torch.device = CPU, time_limit: int | None = None
+) -> BatchEnv:
+    """`size` simulations, ready to step. Arguments may change a stock task in any way, so Gymnasium then runs it."""
+    if name in BUILT_IN and not kwargs:
+        env, spec = BUILT_IN[name](size, seed, device), gymnasium.spec(name)
+    elif name in BUILT_IN and name.startswith("wurl/"):
+        raise WurlError(f"{name} takes no arguments; got {kwargs}")
+    else:
+        env = VectorEnv(name, kwargs, size, seed, device)
+        spec = env.envs.get_attr("spec")[0]
+    env.time_limit = time_limit or spec.max_episode_steps or LONGEST_EPISODE
+    env.reset()
+    return env

@@ -1,0 +1,137 @@
+"""A MuJoCo model stepped on all cores by `mujoco.batch`."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Collection
+
+import mujoco
+import numpy as np
+import torch
+from gymnasium import spaces
+from mujoco.batch import Batch
+from torch import Tensor
+
+from wurl.errors import WurlError
+from wurl.skills.envs.base import CPU, BatchEnv, Orientation, Outcome, unbounded
+
+
+class Robot(BatchEnv):
+    """Stepping, resets and contact forces. A subclass gives the model, the observation and the reward."""
+
+    releases_gil = True
+    frame_skip: int
+    reset_noise: float
+    normal_velocity_noise = False
+    position_size: int  # the leading entries of qpos that say where the body is
+    observes_position = False
+    derived_fields: tuple[str, ...] = ()  # of MjData, beyond the state
+    contact_bodies = slice(0)  # whose contact forces end the observation
+
+    def __init__(self, size: int, seed: int, device: torch.device = CPU) -> None:
+        super().__init__(size, seed, device)
+        self.model = self._load_model()
+        self.draft_model = copy.copy(self.model)
+        self.draft_model.opt.integrator = mujoco.mjtIntegrator.mjINT_EULER
+        self.contacts = np.zeros((size, self.model.nbody, 6))
+        contact_size = self.contacts[0, self.contact_bodies].size
+        self.computes_contacts = contact_size > 0
+        self.sim = Batch(self.model, size, persistent=self.computes_contacts)
+        self.scratch = mujoco.MjData(self.model)
+        self.qpos, self.qvel, self.ctrl = (self.sim.bind(name) for name in ("qpos", "qvel", "ctrl"))
+        self.derived = {name: self.sim.bind(name) for name in self.derived_fields}
+        self._read_state()
+
+        hidden = 0 if self.observes_position else self.position_size
+        width = self.state.shape[1] - hidden
+        self.observation_space = unbounded(width)
+        self.action_space = spaces.Box(*self.model.actuator_ctrlrange.T.astype(np.float32))
+        self.position_columns = range(width, width + hidden) if hidden else range(self.position_size)
+        self.contact_columns = range(width - contact_size, width)
+        if self.model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE:
+            velocity = self.model.nq - hidden
+            self.orientation = Orientation(range(3 - hidden, 7 - hidden), range(velocity, velocity + 2))
+
+    @abstractmethod
+    def _load_model(self) -> mujoco.MjModel: ...
+
+    @abstractmethod
+    def _reward(self, speed: np.ndarray, healthy: np.ndarray) -> np.ndarray: ...
+
+    def _observed_after_qpos(self) -> list[np.ndarray]:
+        return [self.qvel]
+
+    def _tracked_x(self) -> np.ndarray:
+        """The coordinate whose speed the task rewards."""
+        return self.qpos[:, 0].copy()
+
+    def _healthy(self) -> np.ndarray:
+        return np.ones(self.size, bool)
+
+    def _upside_down(self) -> np.ndarray:
+        if self.orientation is None:
+            return np.zeros(self.size, bool)
+        return self.qpos[:, 4] ** 2 + self.qpos[:, 5] ** 2 > 0.5  # the body's own z axis points below the horizon
+
+    def _reset(self, rows: Tensor) -> None:
+        ids = np.flatnonzero(rows.cpu().numpy())
+        if not len(ids):
+            return
+        self.sim.reset(ids, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
+        noise, shape = self.reset_noise, (len(ids), self.model.nv)
+        self.qpos[ids] += self.rng.uniform(-noise, noise, (len(ids), self.model.nq))
+        normal = self.normal_velocity_noise
+        self.qvel[ids] = noise * self.rng.standard_normal(shape) if normal else self.rng.uniform(-noise, noise, shape)
+        self.contacts[ids] = 0
+        self.sim.forward(ids)
+        self._read_state()
+
+    def _step(self, action: Tensor) -> Outcome:
+        self.ctrl[:] = action.cpu().numpy()
+        before = self._tracked_x()
+        self.sim.step(nstep=self.frame_skip)
+        if self.sim.warning.any():  # MuJoCo has reset that simulation, and the jump would earn a huge reward
+            raise WurlError("the MuJoCo simulation diverged, or an action was not finite")
+        if self.computes_contacts:
+            self._read_contacts()
+        self._read_state()
+        speed = (self._tracked_x() - before) / (self.model.opt.timestep * self.frame_skip)
+        healthy = self._healthy()
+        terminated, fallen = (self._tensor(flags, torch.bool) for flags in (~healthy, ~healthy | self._upside_down()))
+        return Outcome(self._tensor(self._reward(speed, healthy)), terminated, self.never, fallen, self.one_step)
+
+    def _read_contacts(self) -> None:
+        # A batch never fills cfrc_ext, and adding a sensor to force it gives other values than Gymnasium's.
+        for row in range(self.size):
+            self.sim.get_data(row, self.scratch)
+            mujoco.mj_rnePostConstraint(self.model, self.scratch)
+            self.contacts[row] = self.scratch.cfrc_ext
+
+    def _read_state(self) -> None:
+        hidden = 0 if self.observes_position else self.position_size
+        parts = [self.qpos[:, hidden:], *self._observed_after_qpos(), self.qpos[:, :hidden]]
+        self.state = self._tensor(np.concatenate([part.reshape(self.size, -1) for part in parts], 1, dtype=np.float32))
+
+    def hand_over(self, rows: Tensor) -> None:
+        ids = np.flatnonzero(rows.cpu().numpy())
+        donors = self.rng.integers(self.size, size=len(ids))
+        self.qpos[ids, self.position_size :] = self.qpos[donors, self.position_size :]
+        self.qvel[ids] = self.qvel[donors]
+        if self.orientation is not None:  # the skill before may have had any heading, even one not yet learned
+            half_turn = np.exp(1j * self.rng.uniform(0, 2 * np.pi, len(ids)))
+            _rotate(self.qpos, ids, (3, 6), half_turn)
+            _rotate(self.qpos, ids, (4, 5), half_turn)
+            _rotate(self.qvel, ids, (0, 1), half_turn**2)
+        self._read_state()
+
+    def observe_only(self, columns: Collection[int]) -> None:
+        self.computes_contacts = any(column in self.contact_columns for column in columns)
+
+    def use_draft_physics(self, draft: bool) -> None:
+        """One Euler evaluation a substep in place of Runge-Kutta's four."""
+        if draft != (self.sim.models is self.draft_model):
+            self.sim.set_models(self.draft_model if draft else None)
+
+
+def _rotate(values: np.ndarray, rows: np.ndarray, plane: tuple[int, int], turn: np.ndarray) -> None:
+    turned = (values[rows, plane[0]] + 1j * values[rows, plane[1]]) * turn
+    values[rows, plane[0]], values[rows, plane[1]] = turned.real, turned.imag

@@ -1,0 +1,37 @@
+"""A built-in environment as a Gymnasium `Env`: a batch of one."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+import torch
+
+from wurl.errors import WurlError
+from wurl.skills.envs.base import CPU
+from wurl.skills.envs.catalog import BUILT_IN
+
+
+class SingleEnv(gymnasium.Env):
+    def __init__(self, name: str, render_mode: None = None) -> None:
+        if render_mode is not None:
+            raise WurlError(f"{name} does not render; got render_mode={render_mode!r}")
+        self.batch = BUILT_IN[name](1, 0, CPU)
+        self.observation_space, self.action_space = self.batch.observation_space, self.batch.action_space
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
+        super().reset(seed=seed)
+        self.batch.rng.bit_generator.state = self.np_random.bit_generator.state
+        self.batch.reset()
+        self.np_random.bit_generator.state = self.batch.rng.bit_generator.state
+        return self._observe()
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict]:
+        if np.shape(action) != self.action_space.shape:
+            raise WurlError(f"action must have shape {self.action_space.shape}; got {np.shape(action)}")
+        outcome = self.batch.step(torch.from_numpy(np.array([action], np.float32)))
+        observation, info = self._observe()
+        return observation, outcome.reward.item(), bool(outcome.terminated), False, info
+
+    def _observe(self) -> tuple[np.ndarray, dict]:
+        x, y = self.batch.position[0].tolist()
+        return self.batch.observation[0].numpy().copy(), {"x_position": x, "y_position": y}

@@ -1,0 +1,69 @@
+"""Any Gymnasium environment, through a vector environment."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+import torch
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from torch import Tensor
+
+from wurl.errors import WurlError
+from wurl.skills.envs.base import CPU, BatchEnv, Outcome, unbounded
+
+
+class VectorEnv(BatchEnv):
+    """Observations are flattened. `x_position` and `y_position` in the info, as MuJoCo tasks give, are the position."""
+
+    def __init__(self, name: str, kwargs: dict[str, Any], size: int, seed: int, device: torch.device = CPU) -> None:
+        super().__init__(size, seed, device)
+        # By default a vector environment spends the step after an episode on the reset, a jump that is no transition.
+        self.envs = SyncVectorEnv([lambda: _make(name, kwargs)] * size, autoreset_mode=AutoresetMode.DISABLED)
+        observations, info = self.envs.reset(seed=self.rng.integers(2**31, size=size).tolist())
+        self.name, self.position_keys = name, [key for key in ("x_position", "y_position") if key in info]
+        self.state = self._read(observations, info)
+
+        width, actions = spaces.flatdim(self.envs.single_observation_space), self.envs.single_action_space
+        assert isinstance(actions, spaces.Box)
+        self.observation_space = unbounded(width)
+        self.action_space = spaces.Box(actions.low.astype(np.float32), actions.high.astype(np.float32))
+        self.position_columns = range(width, width + len(self.position_keys))
+
+    def _reset(self, rows: Tensor) -> None:
+        if rows.any():
+            fresh = self._read(*self.envs.reset(options={"reset_mask": rows.cpu().numpy()}))
+            self.state = torch.where(rows[:, None], fresh, self.state)
+
+    def _step(self, action: Tensor) -> Outcome:
+        actions = action.cpu().numpy().astype(self.envs.action_space.dtype)
+        observations, reward, terminated, truncated, info = self.envs.step(actions)
+        self.state = self._read(observations, info)
+        ended, cut = self._tensor(terminated, torch.bool), self._tensor(truncated, torch.bool)
+        return Outcome(self._tensor(reward), ended, cut, ended, self.one_step)
+
+    def _read(self, observations: Any, info: dict[str, Any]) -> Tensor:
+        state = np.column_stack([observations, *(info[key] for key in self.position_keys)]).astype(np.float32)
+        if not np.isfinite(state).all():
+            column = np.flatnonzero(~np.isfinite(state).all(0))[0]
+            raise WurlError(f"{self.name} returned NaN or infinity in column {column} of its observation")
+        return self._tensor(state)
+
+    def close(self) -> None:
+        self.envs.close()
+
+
+def _make(name: str, kwargs: dict[str, Any]) -> gymnasium.Env:
+    try:
+        env = gymnasium.make(name, **{"disable_env_checker": True, **kwargs})
+    except (gymnasium.error.Error, ImportError, OSError, TypeError, ValueError) as error:
+        raise WurlError(f"cannot make the environment {name!r}: {error}") from error
+    actions, observations = env.action_space, env.observation_space
+    if not isinstance(actions, spaces.Box) or len(actions.shape) != 1 or actions.dtype.kind != "f":
+        raise WurlError(f"{name} has the action space {actions}; skills need a one-dimensional Box of floats")
+    if not actions.is_bounded():
+        raise WurlError(f"{name} has unbounded actions; give its action space finite bounds")
+    if not observations.is_np_flattenable or len(observations.shape or ()) > 2:
+        raise WurlError(f"{name} has the observation space {observations}; skills need state vectors, not images")
+    is_flat = isinstance(observations, spaces.Box) and len(observations.shape) == 1
+    return env if is_flat else gymnasium.wrappers.FlattenObservation(env)

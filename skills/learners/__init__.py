@@ -1,0 +1,1 @@
+"""Learners, which know nothing of where a reward comes from."""

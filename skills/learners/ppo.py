@@ -1,0 +1,110 @@
+"""Proximal policy optimisation (Schulman et al., 2017) of k policies as one batch."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from wurl.skills.collector import Rollout, by_skill
+from wurl.skills.learners.policies import Policy
+from wurl.skills.networks import Adam, StackedMLP
+from wurl.skills.options import Training
+from wurl.skills.views import View
+
+CLIP = 0.2
+
+
+def advantages(rollout: Rollout, value: Tensor, next_value: Tensor, discount: float, gae_lambda: float) -> Tensor:
+    """A_t = r_t + g_t V(s'_t) - V(s_t) + lambda g_t A_(t+1), with g_t = discount^duration.
+
+    Termination zeroes V(s'). A time limit keeps it, and only stops the sum from running into the next episode.
+    """
+    discounts = discount**rollout.duration
+    errors = rollout.reward + discounts * ~rollout.terminated * next_value - value
+    decays = gae_lambda * discounts * ~rollout.done
+    sums = [torch.zeros_like(errors[:, 0])]
+    for error, decay in zip(errors.unbind(1)[::-1], decays.unbind(1)[::-1], strict=True):
+        sums.append(torch.addcmul(error, decay, sums[-1]))
+    return torch.stack(sums[:0:-1], 1)
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    """A snapshot of k random policies, which can go on acting while the learner changes."""
+
+    actor: StackedMLP
+    view: View
+    count: int
+    policy: Policy
+    progress: float
+    generator: torch.Generator
+
+    def __call__(self, state: Tensor) -> Tensor:
+        output = self.actor(self.view(state.unflatten(0, (self.count, -1))))
+        return self.policy.sample(output, self.progress, self.generator).flatten(0, 1)
+
+    def log_probability(self, state: Tensor, action: Tensor) -> Tensor:
+        return self.policy.log_probability(self.actor(self.view(state)), action, self.progress)
+
+
+class PPO:
+    """Rewards should be scaled so that returns are of order 1."""
+
+    def __init__(
+        self,
+        count: int,
+        copies: tuple[int, int],
+        views: tuple[View, View],
+        outputs: int,
+        policy: Policy,
+        options: Training,
+        generator: torch.Generator,
+    ) -> None:
+        """`copies` of the weights and of the biases: `count`, or 1 to share. `views`: the actor's and the critic's."""
+        self.count, self.policy, self.options, self.generator = count, policy, options, generator
+        self.actor_view, self.critic_view = views
+        self.actor = StackedMLP([self.actor_view.width, *options.hidden, outputs], *copies, 0.01, generator)
+        self.critic = StackedMLP([self.critic_view.width, *options.hidden, 1], *copies, 0.1, generator)
+        self.optimiser = Adam([*self.actor.parameters(), *self.critic.parameters()])
+        # Updates may run beside the rollouts, so they draw from a stream of their own.
+        seed = int(torch.randint(2**62, (), generator=generator, device=generator.device))
+        self.shuffler = torch.Generator(generator.device).manual_seed(seed)
+
+    def behaviour(self, progress: float) -> Behaviour:
+        actor, view = deepcopy((self.actor, self.actor_view))
+        return Behaviour(actor, view, self.count, self.policy, progress, self.generator)
+
+    def watch(self, rollout: Rollout) -> None:
+        """Fit the normalisers to these states too."""
+        for view in {self.actor_view, self.critic_view}:
+            view.update(by_skill(rollout.next_state[:, ::4], self.count))
+
+    def update(self, rollout: Rollout, behaviour: Behaviour) -> None:
+        learning_rate = self.options.learning_rate * (1 - 0.95 * behaviour.progress)
+        batch = self._prepare(rollout, behaviour)
+        for _ in range(self.options.epochs):
+            order = torch.randperm(batch[0].shape[1], generator=self.shuffler, device=self.shuffler.device)
+            for rows in order.chunk(self.options.minibatches):
+                loss = self._loss([field.index_select(1, rows) for field in batch], behaviour.progress)
+                self.optimiser.minimise(loss, learning_rate)
+        self.watch(rollout)
+
+    @torch.no_grad()
+    def _prepare(self, rollout: Rollout, behaviour: Behaviour) -> list[Tensor]:
+        state, action, next_state = (by_skill(field, self.count) for field in rollout[:3])
+        judged = self.critic_view(state)
+        value, next_value = (self.critic(x).view_as(rollout.reward) for x in (judged, self.critic_view(next_state)))
+        advantage = advantages(rollout, value, next_value, self.options.discount, self.options.gae_lambda)
+        target, advantage = by_skill(advantage + value, self.count), by_skill(advantage, self.count)
+        advantage = advantage - advantage.mean(1, keepdim=True)
+        advantage = advantage / (advantage.square().mean(1, keepdim=True).sqrt() + 1e-8)
+        return [self.actor_view(state), judged, action, behaviour.log_probability(state, action), advantage, target]
+
+    def _loss(self, batch: list[Tensor], progress: float) -> Tensor:
+        seen, judged, action, old_log_probability, advantage, target = batch
+        output = self.actor(seen)
+        ratio = (self.policy.log_probability(output, action, progress) - old_log_probability).clamp_max(2).exp()
+        gain = torch.minimum(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage).mean()
+        error = torch.nn.functional.mse_loss(self.critic(judged).squeeze(-1), target)
+        return error - gain + self.policy.penalty(output, progress)

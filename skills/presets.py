@@ -1,0 +1,56 @@
+"""Defaults that depend on the environment. Any other environment gets the defaults in options.py."""
+
+import re
+from typing import Any
+
+from wurl.skills.options import Pretraining
+
+Preset = dict[str, Any]
+
+ALL = 1000
+STEPS_PER_SKILL = 60_000
+
+PARTICLE: Preset = {"episode_steps": 100, "steps_per_skill": 150_000, "rollout_steps": 50, "epochs": 3}
+BODY: Preset = {
+    "per_stage": ALL,
+    "features": "position",
+    "simulations": 160,
+    "rollout_steps": 16,
+    "hidden": (128, 128),
+    "learning_rate": 1e-3,
+    "audition": 0,
+    "first_noise": 0.6,
+    "last_noise": 0.2,
+    "draft": 0.75,
+    "steps_per_skill": 400_000,
+}
+# These only make sense while skills differ by where they go, so other features leave them out.
+TRAVELLING: Preset = {"sharing": "weights", "reward": "drift", "switch_rate": 0.005}
+STEERING: Preset = TRAVELLING | {"sharing": "gait", "neighbours": ALL, "sharpness": 1}
+
+PRESETS: dict[str, tuple[Preset, Preset]] = {
+    "wurl/FreeRun-v0": (PARTICLE | {"ignore": "0,1"}, {}),
+    "wurl/TreeMaze-v0": (PARTICLE | {"features": "position"}, {}),
+    "wurl/Ant-v0": (BODY | {"ignore": "0,1,29-112"}, STEERING),
+    "Ant-v5": (BODY | {"ignore": "27-104"}, STEERING),
+    "Humanoid-v5": (BODY | {"ignore": "45-347"}, STEERING),
+    "HalfCheetah-v5": (BODY, TRAVELLING),
+    "Hopper-v5": (BODY, TRAVELLING),
+    "Swimmer-v5": (BODY, TRAVELLING),
+    "Walker2d-v5": (BODY, TRAVELLING),
+}
+
+
+def default_name(env: str) -> str:
+    """'wurl/FreeRun-v0' gives 'freerun'."""
+    return re.sub(r"\W+", "-", re.sub(r".*[:/]|-v\d+$", "", env)).lower()
+
+
+def with_preset(options: Pretraining) -> Pretraining:
+    """The full config of a run: what the user gave, then the environment's preset, then the general defaults."""
+    always, by_position = ({}, {}) if options.env_kwargs else PRESETS.get(options.env, ({}, {}))
+    given = options.given()
+    preset = always | (by_position if (always | given).get("features") == "position" else {})
+    steps = preset.pop("steps_per_skill", STEPS_PER_SKILL) * options.skills
+    config = preset | {"name": default_name(options.env), "steps": None if options.minutes else steps} | given
+    return Pretraining.parse(config | {"per_stage": min(config.get("per_stage", 1), options.skills)})

@@ -1,0 +1,1 @@
+"""Intrinsic rewards, which know no learner."""

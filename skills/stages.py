@@ -1,0 +1,118 @@
+"""The stage loop. A stage trains new skills against each other and against samples of all earlier ones."""
+
+import math
+from collections.abc import Callable
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+
+from wurl.errors import WurlError
+from wurl.skills.arena import Arena
+from wurl.skills.audition import audition
+from wurl.skills.budget import Budget
+from wurl.skills.collector import Rollout, by_skill, stagger
+from wurl.skills.frozen import Frozen
+from wurl.skills.learners.policies import Gaussian
+from wurl.skills.learners.ppo import PPO, Behaviour
+from wurl.skills.options import Pretraining
+from wurl.skills.rewards.apwd import APWD, resample
+from wurl.skills.training import few_torch_threads, train
+from wurl.skills.views import TurnedView, View
+
+SAMPLES = 1024  # states of each finished skill that are kept for later stages
+
+
+def pick_device(name: str) -> torch.device:
+    device = torch.device(name if name != "auto" else "cuda" if torch.cuda.is_available() else "cpu")
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise WurlError(f"device is {name!r}, but torch finds {torch.cuda.device_count()} GPUs; use 'cpu' or 'auto'")
+    return device
+
+
+class Growth:
+    """A library as it grows. Making one checks the config against the environment, and trains nothing."""
+
+    skills: Frozen
+    learner: PPO
+
+    def __init__(self, config: Pretraining) -> None:
+        self.config, self.device, self.budget = config, pick_device(config.device), Budget(config)
+        self.generator = torch.Generator(self.device).manual_seed(config.seed)
+        numbers = range(config.skills)
+        self.stages = [numbers[first : first + config.per_stage] for first in numbers[:: config.per_stage]]
+        self.arena = arena = Arena(config, config.per_stage, self.budget, self.device)
+        self.samples = torch.empty(0, SAMPLES, len(arena.feature_columns), device=self.device)
+
+        turned = config.sharing == "gait"
+        view = TurnedView(arena.visible, arena.env.orientation, self.device) if turned else View(arena.visible, self.device)
+        # The drift reward is the same wherever the body is, so its critic can do without the features.
+        self.views = view, view if turned or config.reward == "drift" else View(arena.used, self.device)
+
+    def train_stage(self, report: Callable[[float], None] = lambda nearest: None) -> None:
+        """Add the next stage's skills. After each rollout, `report` hears an estimate of their nearest distance."""
+        config, index = self.config, len(self.samples) // self.config.per_stage
+        count, end = len(self.stages[index]), self._deadlines()[index]
+        with few_torch_threads(), self.budget.running():
+            if self.arena.env.size % count:
+                self.arena.env.close()
+                self.arena = Arena(config, count, self.budget, self.device)
+            self.arena.env.reset()
+            start = self.arena.features(self.arena.env.state)[None]
+            others = self.samples if index else start  # with no skill to move away from, leave the start
+            self._next_learner(index)
+            if index == 0:
+                self.learner.watch(self.arena.explore(self.learner.behaviour(0), config.rollout_steps))
+            if config.audition and config.sharing == "none":
+                now = self.budget.progress
+                audition(self.learner, self.arena, others, now + config.audition * (end - now))
+            self._learn(APWD(others if count == 1 else self.samples, config, self.generator), end, report)
+            self._keep(self.learner.actor_view.freeze(self.learner.actor, count, self.arena.low, self.arena.high))
+
+    def _deadlines(self) -> list[float]:
+        """Where in the budget each stage ends. Stages that share start warm, so the first gets the most."""
+        weights = [len(stage) for stage in self.stages]
+        if self.config.sharing != "none":
+            weights[0] += 2 * self.config.skills
+        return [done / sum(weights) for done in accumulate(weights)]
+
+    def _next_learner(self, index: int) -> None:
+        config, count, stages = self.config, len(self.stages[index]), len(self.stages)
+        if isinstance(self.views[0], TurnedView):  # evenly spaced in the end, and spread out within each stage
+            slots = sorted(range(config.skills), key=lambda slot: slot % stages)
+            self.views[0].face([2 * math.pi * slots[skill] / config.skills for skill in self.stages[index]])
+        warm = index > 0 and config.sharing != "none"
+        policy = Gaussian(config.last_noise if warm else config.first_noise, config.last_noise)
+        copies = {"none": (count, count), "weights": (1, count), "gait": (1, 1)}[config.sharing]
+        learner = PPO(count, copies, self.views, len(self.arena.low), policy, config, self.generator)
+        if warm:
+            members = torch.arange(count, device=self.device)
+            learner.actor.copy_from(self.learner.actor, members)
+            learner.critic.copy_from(self.learner.critic, members)
+        self.learner = learner
+
+    def _learn(self, reward: APWD, end: float, report: Callable[[float], None]) -> None:
+        config, arena, count = self.config, self.arena, self.learner.count
+        scale: Tensor | None = None
+
+        def gather(behaviour: Behaviour) -> Rollout:
+            nonlocal scale
+            if config.switch_rate:
+                chance = torch.rand(arena.env.size, generator=self.generator, device=self.device)
+                arena.env.hand_over(chance < config.switch_rate * config.rollout_steps)
+            rollout = arena.explore(behaviour, config.rollout_steps)
+            before, after = (by_skill(arena.features(state), count) for state in (rollout.state, rollout.next_state))
+            earned = reward(before, after).view_as(rollout.reward)
+            typical = earned.square().mean().sqrt() + 1e-12
+            scale = typical if scale is None else scale.lerp(typical, 0.05).maximum(typical / 2)
+            report(float(reward.nearest))
+            earned = earned / scale - config.fall_penalty * rollout.terminated
+            return rollout._replace(reward=earned * (1 - config.discount))
+
+        stagger(arena.env)
+        train(self.learner, arena.env, gather, self.budget.until(end))
+
+    def _keep(self, skills: Frozen) -> None:
+        paths = self.arena.play(lambda state: skills(state.unflatten(0, (len(skills), -1))).flatten(0, 1))
+        self.skills = self.skills.followed_by(skills) if len(self.samples) else skills
+        self.samples = torch.cat([self.samples, resample(by_skill(paths, len(skills)), SAMPLES)])

@@ -1,0 +1,111 @@
+"""What the networks see while they train, and how that folds into a frozen policy."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from wurl.errors import WurlError
+from wurl.skills.envs.base import BatchEnv, Orientation
+from wurl.skills.frozen import Frozen, Terms
+from wurl.skills.networks import Normaliser, StackedMLP
+
+
+class View:
+    """Chosen columns of the state, normalised."""
+
+    def __init__(self, columns: Sequence[int], device: torch.device) -> None:
+        chosen = torch.tensor(columns, dtype=torch.long, device=device)
+        self.terms, self.normaliser = Terms(chosen, chosen[:0], chosen[:0]), Normaliser(len(columns), device)
+        self.turns: Tensor | None = None  # [k, terms, width]
+
+    @property
+    def width(self) -> int:
+        return len(self.normaliser.mean)
+
+    def __call__(self, state: Tensor) -> Tensor:
+        """States [k, batch, columns] as network inputs [k, batch, width]."""
+        return self.normaliser(self._raw(state))
+
+    def update(self, state: Tensor) -> None:
+        self.normaliser.update(self._raw(state))
+
+    def _raw(self, state: Tensor) -> Tensor:
+        return self.terms(state) if self.turns is None else self.terms(state) @ self.turns
+
+    @torch.no_grad()
+    def freeze(self, network: StackedMLP, count: int, low: Tensor, high: Tensor) -> Frozen:
+        """`count` plain MLPs whose outputs span [low, high] where the network's span [-1, 1]."""
+        weights = [weight.expand(count, -1, -1).clone() for weight in network.weights]
+        biases = [bias.expand(count, -1, -1).clone() for bias in network.biases]
+        shift = self.normaliser.mean.expand(count, 1, -1)
+        weights[0] = self.normaliser.scale[:, None] * weights[0]
+        if self.turns is not None:
+            biases[0], weights[0] = biases[0] - shift @ weights[0], self.turns @ weights[0]
+            shift = torch.zeros_like(self.turns[:, None, :, 0])
+        weights[-1], biases[-1] = weights[-1] * (high - low) / 2, scale_action(biases[-1], low, high)
+        return Frozen(self.terms, shift.clone(), tuple(weights), tuple(biases), low, high)
+
+
+class TurnedView(View):
+    """Each skill sees the world turned by its own heading, so that one gait serves for every direction.
+
+    The orientation is shown as a rotation matrix, which, unlike a quaternion, is the same after a full turn.
+    """
+
+    def __init__(self, columns: Sequence[int], orientation: Orientation | None, device: torch.device) -> None:
+        if orientation is None or not {*orientation.quaternion, *orientation.velocity} <= set(columns):
+            raise WurlError("sharing 'gait' needs a built-in free body that sees its orientation and velocity")
+        plain = [column for column in columns if column not in orientation.quaternion]
+        super().__init__(plain, device)
+        quaternion = torch.tensor(orientation.quaternion, device=device)
+        self.terms = Terms(self.terms.columns, quaternion.repeat_interleave(4), quaternion.repeat(4))
+        self.normaliser, self.velocity = Normaliser(len(plain) + 9, device), plain.index(orientation.velocity[0])
+
+    def face(self, headings: Sequence[float]) -> None:
+        self.turns = torch.stack([self._turn(heading) for heading in headings]).to(self.terms.columns.device)
+
+    def _turn(self, heading: float) -> Tensor:
+        cos, sin, plane = math.cos(heading), math.sin(heading), slice(self.velocity, self.velocity + 2)
+        turn = torch.tensor([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+        plain = torch.eye(len(self.terms.columns))
+        plain[plane, plane] = turn[:2, :2].T
+        return torch.block_diag(plain, (turn @ _rotation_from_products()).reshape(16, 9))
+
+
+def _rotation_from_products() -> Tensor:
+    """C [4, 4, 3, 3] with R = sum_ab q_a q_b C[a, b], from R = (w² - v·v) I + 2 v vᵀ + 2 w cross(v), q = (w, v)."""
+    eye, coefficients = torch.eye(3), torch.zeros(4, 4, 3, 3)
+    coefficients[0, 0] = eye
+    coefficients[1:, 1:] = 2 * torch.einsum("ai,bj->abij", eye, eye) - torch.einsum("ab,ij->abij", eye, eye)
+    coefficients[0, 1:] = 2 * torch.linalg.cross(eye[:, None], eye[None]).mT
+    return coefficients
+
+
+def scale_action(action: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    """From [-1, 1] to [low, high]."""
+    return torch.addcmul((high + low) / 2, action, (high - low) / 2)
+
+
+def visible_columns(env: BatchEnv, ignore: Sequence[int]) -> list[int]:
+    columns = sorted(set(range(env.observation_size)) - set(checked_columns("ignore", ignore, env)))
+    if not columns:
+        raise WurlError(f"ignore hides all {env.observation_size} columns of the observation; leave at least one")
+    return columns
+
+
+def feature_columns(env: BatchEnv, features: str | Sequence[int]) -> list[int]:
+    """The columns of the state in which distance is measured."""
+    if features == "position" and not env.position_columns:
+        raise WurlError("features is 'position', but this environment reports none; give columns such as 0,1")
+    if isinstance(features, str):
+        return list(env.position_columns if features == "position" else range(env.observation_size))
+    return checked_columns("features", features, env)
+
+
+def checked_columns(option: str, columns: Sequence[int], env: BatchEnv) -> list[int]:
+    if columns and max(columns) >= env.observation_size:
+        last = env.observation_size - 1
+        raise WurlError(f"{option} names column {max(columns)}, but the observation has columns 0 to {last}")
+    return list(dict.fromkeys(columns))
