@@ -9,8 +9,9 @@ from torch import Tensor
 from wurl.skills.budget import Budget
 from wurl.skills.collector import Rollout, collect
 from wurl.skills.envs.catalog import make_env
+from wurl.skills.frozen import scale_action
 from wurl.skills.options import Pretraining
-from wurl.skills.views import feature_columns, scale_action, visible_columns
+from wurl.skills.views import feature_columns, visible_columns
 
 
 class Arena:

@@ -9,6 +9,11 @@ from torch import Tensor
 from wurl.skills.networks import mlp
 
 
+def scale_action(action: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    """From [-1, 1] to [low, high]."""
+    return torch.addcmul((high + low) / 2, action, (high - low) / 2)
+
+
 @dataclass(frozen=True)
 class Terms:
     """What a network reads of an observation: some columns, then the products `left[i] * right[i]` of others."""
@@ -48,6 +53,12 @@ class Frozen:
     def __getitem__(self, members: slice) -> Self:
         weights, biases = (tuple(layer[members] for layer in layers) for layers in (self.weights, self.biases))
         return replace(self, shift=self.shift[members], weights=weights, biases=biases)
+
+    def spanning(self, low: Tensor, high: Tensor) -> Self:
+        """The policies with their outputs mapped from [-1, 1] to [low, high], and held there."""
+        weights = (*self.weights[:-1], self.weights[-1] * (high - low) / 2)
+        biases = (*self.biases[:-1], scale_action(self.biases[-1], low, high))
+        return replace(self, weights=weights, biases=biases, low=low, high=high)
 
     def followed_by(self, later: Self) -> Self:
         weights = tuple(map(torch.cat, zip(self.weights, later.weights, strict=True)))

@@ -43,9 +43,9 @@ class StackedMLP:
         return self.weights + self.biases
 
     @torch.no_grad()
-    def copy_from(self, other: "StackedMLP", members: Tensor) -> None:
-        """Become the given members of another stack."""
-        for own, source in zip(self.parameters(), other.parameters(), strict=True):
+    def copy_from(self, parameters: list[Tensor], members: Tensor) -> None:
+        """Become the given members of the stack with these parameters."""
+        for own, source in zip(self.parameters(), parameters, strict=True):
             own.copy_(source if len(source) == 1 else source[members])
 
 

@@ -122,8 +122,8 @@ class Pretraining(Training):
     learner: Literal["ppo"] = Field("ppo", description="The reinforcement learning algorithm.")
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="auto, cpu, cuda or cuda:N.")
     episode_steps: Count = Field(200, description="Length of an episode, unless the environment ends it sooner.")
-    reward: Literal["gain", "drift", "credit"] = Field(
-        "gain", description="A step's gain in distance, its gain along the skill's mean gradient, or the paper's credit."
+    reward: Literal["credit", "drift", "tight"] = Field(
+        "credit", description="The paper's credit for each state, or each step's drift along the distance's gradient."
     )
     neighbours: Count = Field(3, description="Nearest other skills that a skill moves away from.")
     sharpness: float = Field(6, ge=0, description="A neighbour's weight is its distance to the power of minus this.")
@@ -146,6 +146,7 @@ class ControllerTraining(Training):
     task_kwargs: Arguments = Field({}, description="Arguments of the task, as a JSON object.")
     horizon: Count = Field(20, description="Environment steps that a chosen skill runs for.")
     ignore: Columns = Field((), description="Columns of the task's observation that the controller cannot see.")
+    guidance: float = Field(5, ge=0, description="Training reward for each metre gained on a navigation route.")
     entropy: float = Field(0.02, ge=0, description="Weight of the entropy bonus at first; it falls to 0.")
 
 

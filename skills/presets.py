@@ -10,7 +10,7 @@ Preset = dict[str, Any]
 ALL = 1000
 STEPS_PER_SKILL = 60_000
 
-PARTICLE: Preset = {"episode_steps": 100, "steps_per_skill": 150_000, "rollout_steps": 50, "epochs": 3}
+PARTICLE: Preset = {"episode_steps": 100, "steps_per_skill": 200_000, "rollout_steps": 100, "epochs": 3, "hidden": (32, 32), "audition": 0.4, "sharpness": 12}
 BODY: Preset = {
     "per_stage": ALL,
     "features": "position",
@@ -29,7 +29,7 @@ TRAVELLING: Preset = {"sharing": "weights", "reward": "drift", "switch_rate": 0.
 STEERING: Preset = TRAVELLING | {"sharing": "gait", "neighbours": ALL, "sharpness": 1}
 
 PRESETS: dict[str, tuple[Preset, Preset]] = {
-    "wurl/FreeRun-v0": (PARTICLE | {"ignore": "0,1"}, {}),
+    "wurl/FreeRun-v0": (PARTICLE | {"ignore": "0,1", "reward": "drift"}, {}),
     "wurl/TreeMaze-v0": (PARTICLE | {"features": "position"}, {}),
     "wurl/Ant-v0": (BODY | {"ignore": "0,1,29-112"}, STEERING),
     "Ant-v5": (BODY | {"ignore": "27-104"}, STEERING),

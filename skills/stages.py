@@ -8,16 +8,17 @@ import torch
 from torch import Tensor
 
 from wurl.errors import WurlError
+from wurl.estimators.coupling import random_directions
 from wurl.skills.arena import Arena
-from wurl.skills.audition import audition
+from wurl.skills.audition import DIRECTIONS, audition
 from wurl.skills.budget import Budget
 from wurl.skills.collector import Rollout, by_skill, stagger
 from wurl.skills.frozen import Frozen
 from wurl.skills.learners.policies import Gaussian
 from wurl.skills.learners.ppo import PPO, Behaviour
 from wurl.skills.options import Pretraining
-from wurl.skills.rewards.apwd import APWD, resample
-from wurl.skills.training import few_torch_threads, train
+from wurl.skills.rewards.apwd import APWD, pair_distances, resample
+from wurl.skills.training import RewardScale, few_torch_threads, train
 from wurl.skills.views import TurnedView, View
 
 SAMPLES = 1024  # states of each finished skill that are kept for later stages
@@ -63,11 +64,13 @@ class Growth:
             self._next_learner(index)
             if index == 0:
                 self.learner.watch(self.arena.explore(self.learner.behaviour(0), config.rollout_steps))
+            candidates = []
             if config.audition and config.sharing == "none":
                 now = self.budget.progress
                 audition(self.learner, self.arena, others, now + config.audition * (end - now))
+                candidates.append(self._freeze())
             self._learn(APWD(others if count == 1 else self.samples, config, self.generator), end, report)
-            self._keep(self.learner.actor_view.freeze(self.learner.actor, count, self.arena.low, self.arena.high))
+            self._keep_farthest([*candidates, self._freeze()], others)
 
     def _deadlines(self) -> list[float]:
         """Where in the budget each stage ends. Stages that share start warm, so the first gets the most."""
@@ -87,32 +90,48 @@ class Growth:
         learner = PPO(count, copies, self.views, len(self.arena.low), policy, config, self.generator)
         if warm:
             members = torch.arange(count, device=self.device)
-            learner.actor.copy_from(self.learner.actor, members)
-            learner.critic.copy_from(self.learner.critic, members)
+            learner.actor.copy_from(self.learner.actor.parameters(), members)
+            learner.critic.copy_from(self.learner.critic.parameters(), members)
         self.learner = learner
 
     def _learn(self, reward: APWD, end: float, report: Callable[[float], None]) -> None:
         config, arena, count = self.config, self.arena, self.learner.count
-        scale: Tensor | None = None
+        scale, whole_episodes = RewardScale(), config.rollout_steps >= arena.env.time_limit
+        # A pool of episodes that scatter is far from every skill, so where it can, each episode answers for itself.
+        shape = count, arena.env.size // count if whole_episodes else 1, -1, len(arena.feature_columns)
 
         def gather(behaviour: Behaviour) -> Rollout:
-            nonlocal scale
             if config.switch_rate:
                 chance = torch.rand(arena.env.size, generator=self.generator, device=self.device)
                 arena.env.hand_over(chance < config.switch_rate * config.rollout_steps)
             rollout = arena.explore(behaviour, config.rollout_steps)
-            before, after = (by_skill(arena.features(state), count) for state in (rollout.state, rollout.next_state))
-            earned = reward(before, after).view_as(rollout.reward)
-            typical = earned.square().mean().sqrt() + 1e-12
-            scale = typical if scale is None else scale.lerp(typical, 0.05).maximum(typical / 2)
+            before, after = (arena.features(state).view(shape) for state in (rollout.state, rollout.next_state))
+            earned = scale(reward(before, after)).view_as(rollout.reward) - config.fall_penalty * rollout.terminated
             report(float(reward.nearest))
-            earned = earned / scale - config.fall_penalty * rollout.terminated
             return rollout._replace(reward=earned * (1 - config.discount))
 
-        stagger(arena.env)
+        if whole_episodes:
+            arena.env.reset()
+        else:
+            stagger(arena.env)
         train(self.learner, arena.env, gather, self.budget.until(end))
 
-    def _keep(self, skills: Frozen) -> None:
-        paths = self.arena.play(lambda state: skills(state.unflatten(0, (len(skills), -1))).flatten(0, 1))
+    def _freeze(self) -> Frozen:
+        learner = self.learner
+        return learner.actor_view.freeze(learner.actor, learner.count).spanning(self.arena.low, self.arena.high)
+
+    def _keep_farthest(self, candidates: list[Frozen], others: Tensor) -> None:
+        """PPO improves the noisy policy, which now and then leaves the noiseless one worse than it started."""
+        directions = random_directions(DIRECTIONS, others, self.generator)
+
+        def sample(skills: Frozen) -> Tensor:
+            paths = self.arena.play(lambda state: skills(state.unflatten(0, (len(skills), -1))).flatten(0, 1))
+            return resample(by_skill(paths, len(skills)), SAMPLES)
+
+        def nearest(samples: Tensor) -> float:
+            everyone = torch.cat([samples, resample(others, SAMPLES)])
+            return pair_distances(samples, everyone, directions).amin(2).fill_diagonal_(torch.inf).amin(1).mean().item()
+
+        skills, samples = max(((skills, sample(skills)) for skills in candidates), key=lambda pair: nearest(pair[1]))
         self.skills = self.skills.followed_by(skills) if len(self.samples) else skills
-        self.samples = torch.cat([self.samples, resample(by_skill(paths, len(skills)), SAMPLES)])
+        self.samples = torch.cat([self.samples, samples])

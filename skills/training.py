@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import torch
+from torch import Tensor
 
 from wurl.skills.collector import Rollout
 from wurl.skills.envs.base import BatchEnv
@@ -20,6 +21,17 @@ def few_torch_threads() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+class RewardScale:
+    """Divides rewards by their recent root mean square, so that no setting depends on their unit."""
+
+    typical: Tensor | None = None
+
+    def __call__(self, reward: Tensor) -> Tensor:
+        latest = reward.square().mean().sqrt() + 1e-12
+        self.typical = latest if self.typical is None else self.typical.lerp(latest, 0.05).maximum(latest / 2)
+        return reward / self.typical
 
 
 def train(learner: PPO, env: BatchEnv, gather: Callable[[Behaviour], Rollout], schedule: Iterable[float]) -> None:

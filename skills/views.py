@@ -35,8 +35,8 @@ class View:
         return self.terms(state) if self.turns is None else self.terms(state) @ self.turns
 
     @torch.no_grad()
-    def freeze(self, network: StackedMLP, count: int, low: Tensor, high: Tensor) -> Frozen:
-        """`count` plain MLPs whose outputs span [low, high] where the network's span [-1, 1]."""
+    def freeze(self, network: StackedMLP, count: int) -> Frozen:
+        """This view followed by the network, as `count` plain MLPs with unbounded outputs."""
         weights = [weight.expand(count, -1, -1).clone() for weight in network.weights]
         biases = [bias.expand(count, -1, -1).clone() for bias in network.biases]
         shift = self.normaliser.mean.expand(count, 1, -1)
@@ -44,8 +44,8 @@ class View:
         if self.turns is not None:
             biases[0], weights[0] = biases[0] - shift @ weights[0], self.turns @ weights[0]
             shift = torch.zeros_like(self.turns[:, None, :, 0])
-        weights[-1], biases[-1] = weights[-1] * (high - low) / 2, scale_action(biases[-1], low, high)
-        return Frozen(self.terms, shift.clone(), tuple(weights), tuple(biases), low, high)
+        high = torch.full_like(biases[-1][0, 0], torch.inf)
+        return Frozen(self.terms, shift.clone(), tuple(weights), tuple(biases), -high, high)
 
 
 class TurnedView(View):
@@ -81,11 +81,6 @@ def _rotation_from_products() -> Tensor:
     coefficients[1:, 1:] = 2 * torch.einsum("ai,bj->abij", eye, eye) - torch.einsum("ab,ij->abij", eye, eye)
     coefficients[0, 1:] = 2 * torch.linalg.cross(eye[:, None], eye[None]).mT
     return coefficients
-
-
-def scale_action(action: Tensor, low: Tensor, high: Tensor) -> Tensor:
-    """From [-1, 1] to [low, high]."""
-    return torch.addcmul((high + low) / 2, action, (high - low) / 2)
 
 
 def visible_columns(env: BatchEnv, ignore: Sequence[int]) -> list[int]:

@@ -64,6 +64,11 @@ class BatchEnv(ABC):
     def position(self) -> Tensor:
         return self.state[:, self.position_columns.start : self.position_columns.stop]
 
+    @property
+    def progress(self) -> Tensor:
+        """A measure that rises as a task is carried out, which may guide a controller's training. Optional."""
+        return self.no_reward
+
     def reset(self, rows: Tensor | None = None) -> None:
         """Start a new episode where the mask `rows` is set, or everywhere."""
         rows = ~self.never if rows is None else rows

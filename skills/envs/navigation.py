@@ -1,6 +1,8 @@
 """Visit goals in order."""
 
+import math
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -19,13 +21,14 @@ class Navigation(BatchEnv):
         self.observation_space, self.action_space = unbounded(body.observation_size + 2), body.action_space
         self.position_columns, self.contact_columns = body.position_columns, body.contact_columns
         self.releases_gil = body.releases_gil
+        legs = [math.dist(*leg) for leg in pairwise(goals)]
+        self.route_after = self._tensor([sum(legs[goal:]) for goal in range(len(goals) + 1)])
         self.reached = torch.zeros_like(self.age)
 
-    def remaining_route(self) -> Tensor:
-        """The length of the straight route through the goals that are left."""
-        legs = self.goals.diff(dim=0).norm(dim=1)
-        later = torch.arange(len(legs), device=self.device) >= self.reached[:, None]
-        return (self._offset().norm(dim=1) + (legs * later).sum(1)) * (self.reached < len(self.goals))
+    @property
+    def progress(self) -> Tensor:
+        """Minus the length of the straight route through the goals that are left."""
+        return -self.state[:, -2:].norm(dim=1) - self.route_after[self.reached]
 
     def _offset(self) -> Tensor:
         return self.goals[self.reached.clamp_max(len(self.goals) - 1)] - self.body.position

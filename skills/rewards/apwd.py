@@ -1,4 +1,7 @@
-"""The amortised projected Wasserstein distance as a reward. Shapes: k new skills, j skills in all, n steps each."""
+"""The amortised projected Wasserstein distance as a reward.
+
+Shapes: k new skills, each with g groups of n steps that are measured as one sample; j skills in all; d features.
+"""
 
 import torch
 from torch import Tensor
@@ -31,27 +34,28 @@ class APWD:
         self.nearest = frozen.new_zeros(())  # the latest estimate, averaged over the new skills
 
     def __call__(self, before: Tensor, after: Tensor) -> Tensor:
-        """Rewards [k, n] for the steps from `before` to `after`, both [k, n, d]."""
-        plain = self.options.reward == "credit"
-        # Judged at its midpoint, a step and its reverse cancel, so jitter earns nothing.
-        points = after if plain else (before + after) / 2
-        everyone = torch.cat([points, resample(self.frozen, points.shape[1])])
-        directions = random_directions(self.options.projections, points, self.generator)
+        """Rewards [k, g, n] for the steps from `before` to `after`, both [k, g, n, d]."""
+        (count, groups, steps, _), options = after.shape, self.options
+        everyone = torch.cat([resample(side, steps) for side in (after.flatten(1, 2), self.frozen)])
+        directions = random_directions(options.projections, after, self.generator)
 
         # Each direction's matching overestimates W1, so the cheapest is the closest.
-        distances, tightest = pair_distances(points, everyone, directions).min(-1)
-        distances.diagonal().fill_(torch.inf)
-        distances, neighbours = distances.topk(min(self.options.neighbours, len(everyone) - 1), largest=False)
-        weights = (-self.options.sharpness * (distances + 1e-12).log()).softmax(1)
-        self.nearest = distances[:, 0].mean()
+        costs = pair_distances(after.flatten(0, 1), everyone, directions).unflatten(0, (count, groups))
+        tightest = costs.mean(1, keepdim=True).argmin(-1).expand(-1, groups, -1)
+        distances = costs.gather(-1, tightest[..., None])[..., 0]
+        distances.diagonal(dim1=0, dim2=2).fill_(torch.inf)  # no skill is its own neighbour
+        distances, neighbours = distances.topk(min(options.neighbours, len(everyone) - 1), largest=False)
+        weights = (-options.sharpness * (distances + 1e-12).log()).softmax(-1)[..., None]
+        self.nearest = distances[..., 0].mean()
 
-        if plain:
-            credit = Coupling(points[:, None], everyone[neighbours], directions).credit()
-            return (weights[..., None] * credit).sum(1) * points.shape[1] / len(directions)
-        with torch.enable_grad():
-            directions = directions[tightest.gather(1, neighbours)][:, :, None]
-            cost = Coupling(points.requires_grad_()[:, None], everyone[neighbours], directions).total_cost()
-            (slope,) = torch.autograd.grad((weights[..., None] * cost).sum() * points.shape[1], points)
-        if self.options.reward == "drift":
-            slope = slope.mean(1, keepdim=True)
-        return (slope * (after - before)).sum(-1)
+        if options.reward != "credit":
+            directions = directions[tightest.gather(-1, neighbours)][..., None, :]
+        if options.reward != "drift":
+            reward = (weights * Coupling(after[:, :, None], everyone[neighbours], directions).credit()).sum(2)
+        else:
+            points = after.clone().requires_grad_()
+            distance = Coupling(points[:, :, None], everyone[neighbours], directions).total_cost()
+            (gradient,) = torch.autograd.grad((weights * distance).sum(), points)
+            reward = ((after - before) * gradient.sum((1, 2), keepdim=True)).sum(-1)
+        # What all of a skill's episodes earn at the same step is no reason to prefer one of them.
+        return reward - reward.mean(1, keepdim=True) if groups > 1 else reward

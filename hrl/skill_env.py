@@ -1,0 +1,48 @@
+"""Skills as the actions of a batched environment."""
+
+import torch
+from torch import Tensor
+
+from wurl.hrl.library import Skills, check_task
+from wurl.skills.envs.base import BatchEnv, Outcome
+
+
+class SkillEnv(BatchEnv):
+    """A step runs a skill for `horizon` steps of the task, and earns their discounted rewards.
+
+    Where the episode ends sooner, the reward, the state and the duration are those of that moment.
+    `guidance` adds that much reward for each unit of the task's own measure of progress, where it has one.
+    """
+
+    def __init__(self, task: BatchEnv, skills: Skills, horizon: int, discount: float = 1, guidance: float = 0) -> None:
+        super().__init__(task.size, 0)
+        check_task(skills, task.observation_space, task.action_space)
+        self.task, self.skills, self.horizon, self.discount, self.guidance = task, skills, horizon, discount, guidance
+        self.observation_space, self.state, self.releases_gil = task.observation_space, task.state, task.releases_gil
+
+    def _reset(self, rows: Tensor) -> None:
+        self.task.reset(rows)
+        self.state = self.task.state
+
+    def _step(self, action: Tensor) -> Outcome:
+        task, numbers = self.task, action.numpy()
+        total, duration, running = self.no_reward, torch.zeros_like(self.age), ~self.never
+        terminated = truncated = fallen = self.never
+        for step in range(self.horizon):
+            before = task.progress
+            outcome = task.step(torch.from_numpy(self.skills.act(task.state[:, : self.skills.observation_size], numbers)))
+            reward = torch.add(outcome.reward, task.progress - before, alpha=self.guidance)
+            total, duration = torch.add(total, reward * running, alpha=self.discount**step), duration + running
+            self.state = torch.where(running[:, None], task.state, self.state)
+            terminated = terminated | (running & outcome.terminated)
+            truncated = truncated | (running & outcome.truncated)
+            fallen = fallen | (running & outcome.fallen)
+            running = ~(terminated | truncated)
+            task.reset(outcome.terminated | outcome.truncated)  # a simulation that is over idles in a spare episode
+        return Outcome(total, terminated, truncated, fallen, duration)
+
+    def use_draft_physics(self, draft: bool) -> None:
+        self.task.use_draft_physics(draft)
+
+    def close(self) -> None:
+        self.task.close()

@@ -1,0 +1,42 @@
+"""Skills as the actions of one Gymnasium environment, for controllers of your own. Imports no torch."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from wurl.errors import WurlError
+from wurl.hrl.library import Skills, check_task
+
+
+class SkillWrapper(gymnasium.Wrapper):
+    """Action i runs skill i for `horizon` steps, or to the episode's end, and earns the sum of their rewards.
+
+    The skills see the leading columns of the flattened observation. `info["steps"]` says how long the skill ran.
+    """
+
+    def __init__(self, env: gymnasium.Env, library: Skills, horizon: int = 20) -> None:
+        super().__init__(env)
+        if not isinstance(horizon, int | np.integer) or horizon < 1:
+            raise WurlError(f"horizon must be a whole number of at least 1; got {horizon!r}")
+        check_task(library, env.observation_space, env.action_space)
+        self.library, self.horizon = library, horizon
+        self.action_space = spaces.Discrete(len(library))
+        self._observation: Any = None
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        self._observation, info = self.env.reset(seed=seed, options=options)
+        return self._observation, info
+
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self._observation is None:
+            raise gymnasium.error.ResetNeeded("call reset before step")
+        rewards = []
+        for _ in range(self.horizon):
+            seen = np.asarray(spaces.flatten(self.observation_space, self._observation))[: self.library.observation_size]
+            self._observation, reward, terminated, truncated, info = self.env.step(self.library.act(seen, action))
+            rewards.append(float(reward))
+            if terminated or truncated:
+                break
+        return self._observation, sum(rewards), terminated, truncated, info | {"steps": len(rewards)}
