@@ -30,7 +30,9 @@ class SkillEnv(BatchEnv):
         terminated = truncated = fallen = self.never
         for step in range(self.horizon):
             before = task.progress
-            outcome = task.step(torch.from_numpy(self.skills.act(task.state[:, : self.skills.observation_size], numbers)))
+            outcome = task.step(
+                torch.from_numpy(self.skills.act(task.state[:, : self.skills.observation_size], numbers))
+            )
             reward = torch.add(outcome.reward, task.progress - before, alpha=self.guidance)
             total, duration = torch.add(total, reward * running, alpha=self.discount**step), duration + running
             self.state = torch.where(running[:, None], task.state, self.state)

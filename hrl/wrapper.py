@@ -34,7 +34,9 @@ class SkillWrapper(gymnasium.Wrapper):
             raise gymnasium.error.ResetNeeded("call reset before step")
         rewards = []
         for _ in range(self.horizon):
-            seen = np.asarray(spaces.flatten(self.observation_space, self._observation))[: self.library.observation_size]
+            seen = np.asarray(spaces.flatten(self.observation_space, self._observation))[
+                : self.library.observation_size
+            ]
             self._observation, reward, terminated, truncated, info = self.env.step(self.library.act(seen, action))
             rewards.append(float(reward))
             if terminated or truncated:

@@ -1,6 +1,6 @@
 """How far apart, how recognisable and how safe to switch a library's skills are, on fresh noiseless episodes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +29,7 @@ class Evaluation:
     scores: dict[str, float]
     distances: np.ndarray  # exact W1 [skills, skills]
     paths: np.ndarray  # positions, or else features [skills, episodes, time, d]; NaN once an episode is over
+    axis_names: list[str]
     observations: np.ndarray  # some that the skills met
 
     @property
@@ -45,7 +46,7 @@ def evaluate(
     skills: int,
     env_id: str,
     env_kwargs: dict[str, Any],
-    features: str | tuple[int, ...],
+    features: str | Sequence[int],
     episode_steps: int,
     seed: int,
 ) -> Evaluation:
@@ -70,12 +71,15 @@ def evaluate(
         "fall_rate": _fell(rollout).float().mean().item(),
         "chaining_fall_rate": _chaining_fall_rate(chains, act, skills),
     }
-    paths = states[..., list(env.position_columns) or columns].where(live[..., None], torch.nan)
     if env.position_columns:
-        scores["coverage"] = len(paths[:, :counted][live[:, :counted]].floor().unique(dim=0))
+        visited = states[:, :counted][live[:, :counted]][:, env.position_columns]
+        scores["coverage"] = len(visited.floor().unique(dim=0))
+    paths, axis_names = trace(env, rollout, columns)
     env.close()
     observations = resample(states[live], 1024)[:, : env.observation_size]
-    return Evaluation(scores, distances.numpy(), paths.numpy(), observations.numpy())
+    return Evaluation(
+        scores, distances.numpy(), paths.reshape(skills, episodes, *paths.shape[1:]), axis_names, observations.numpy()
+    )
 
 
 def play(env: BatchEnv, act: Act, skills: np.ndarray, steps: int | None = None) -> Rollout:
@@ -85,6 +89,13 @@ def play(env: BatchEnv, act: Act, skills: np.ndarray, steps: int | None = None) 
         return torch.from_numpy(act(state[:, : env.observation_size].numpy(), skills))
 
     return collect(env, policy, steps or env.time_limit)
+
+
+def trace(env: BatchEnv, rollout: Rollout, otherwise: list[int]) -> tuple[np.ndarray, list[str]]:
+    """What to draw of each episode, and the axes' names: the position, or else two of the columns `otherwise`."""
+    columns = list(env.position_columns) or otherwise[:2]
+    paths = rollout.next_state[..., columns].where(rollout.in_first_episode[..., None], torch.nan)
+    return paths.numpy(), ["x", "y"] if env.position_columns else [f"observation[{column}]" for column in columns]
 
 
 def pairwise_distances(states: list[Tensor]) -> Tensor:

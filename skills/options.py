@@ -50,6 +50,16 @@ def _name(value: str) -> str:
     return value
 
 
+def _onnx_file(value: str) -> str:
+    if not value.lower().endswith(".onnx"):
+        raise ValueError("must end in .onnx")
+    return value
+
+
+# The options that most runs need. The rest tune the learning, and help lists them apart.
+EVERYDAY = {"env", "env_kwargs", "skills", "per_stage", "features", "ignore", "method", "learner", "device"}
+EVERYDAY |= {"library", "task", "task_kwargs", "horizon", "name", "seed", "steps", "minutes"}
+
 Count = Annotated[int, BeforeValidator(_number), Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Columns = Annotated[tuple[Annotated[int, Field(ge=0)], ...], BeforeValidator(_numbers)]
@@ -92,8 +102,8 @@ class Training(Options):
     seed: int = Field(0, ge=0, lt=2**32, description="Seed of all randomness.")
     steps: Count | None = Field(None, description="Budget in environment steps, for the whole run.")
     minutes: float | None = Field(None, gt=0, description="Budget in minutes of training, in place of steps.")
-    simulations: Count = Field(64, le=2**16, description="Simulations stepped together.")
-    rollout_steps: Count = Field(32, le=2**12, description="Steps of each simulation between updates.")
+    simulations: Count = Field(32, le=2**16, description="Simulations stepped together.")
+    rollout_steps: Count = Field(200, le=2**12, description="Steps of each simulation between updates.")
     hidden: Widths = Field((64, 64), description="Widths of the hidden layers of the actor and of the critic.")
     learning_rate: float = Field(2e-3, gt=0, description="Adam's first step size, which then falls linearly.")
     epochs: Count = Field(4, description="PPO's passes over each rollout.")
@@ -122,8 +132,8 @@ class Pretraining(Training):
     learner: Literal["ppo"] = Field("ppo", description="The reinforcement learning algorithm.")
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="auto, cpu, cuda or cuda:N.")
     episode_steps: Count = Field(200, description="Length of an episode, unless the environment ends it sooner.")
-    reward: Literal["credit", "drift", "tight"] = Field(
-        "credit", description="The paper's credit for each state, or each step's drift along the distance's gradient."
+    reward: Literal["margin", "drift", "credit"] = Field(
+        "margin", description="How APWD pays a step; see docs/method.md. 'credit' is the paper's."
     )
     neighbours: Count = Field(3, description="Nearest other skills that a skill moves away from.")
     sharpness: float = Field(6, ge=0, description="A neighbour's weight is its distance to the power of minus this.")
@@ -131,7 +141,7 @@ class Pretraining(Training):
     sharing: Literal["none", "weights", "gait"] = Field(
         "none", description="What skills share in training: nothing, all but biases, or a gait turned to each heading."
     )
-    audition: Share = Field(0.1, description="Share of a stage spent finding random policies to start from.")
+    audition: Share = Field(0.3, description="Share of a stage spent finding random policies to start from.")
     first_noise: float = Field(0.4, gt=0, description="Exploration noise at first, in half action ranges.")
     last_noise: float = Field(0.1, gt=0, description="Exploration noise at the end.")
     fall_penalty: float = Field(10, ge=0, description="Cost of falling or terminating, in steps of typical reward.")
@@ -147,10 +157,48 @@ class ControllerTraining(Training):
     horizon: Count = Field(20, description="Environment steps that a chosen skill runs for.")
     ignore: Columns = Field((), description="Columns of the task's observation that the controller cannot see.")
     guidance: float = Field(5, ge=0, description="Training reward for each metre gained on a navigation route.")
-    entropy: float = Field(0.02, ge=0, description="Weight of the entropy bonus at first; it falls to 0.")
+    entropy: float = Field(0.05, ge=0, description="Weight of the entropy bonus at first; it falls to 0.")
 
 
 class Pipeline(Pretraining):
     """Pretrain skills, then train a controller on them. Registers NAME and NAME-controller."""
 
     task: str | None = Field(None, description="Gymnasium id of the task. By default, the environment's navigation.")
+
+
+class Showing(Options):
+    """Print what a version or a file is, with its scores and its skills."""
+
+    reference: str = Field(description="NAME, NAME/3, NAME@alias or an exported file.")
+
+
+class Evaluating(Showing):
+    """Score a library or a controller on fresh episodes."""
+
+    seed: int = Field(0, ge=0, lt=2**32, description="Seed of the episodes.")
+    env: str | None = Field(None, description="Environment to use in place of the stored one.")
+    env_kwargs: Arguments | None = Field(None, description="Its arguments, in place of the stored ones.")
+    features: Features | None = Field(None, description="Where distance is measured, in place of the stored choice.")
+
+
+class Exporting(Showing):
+    """Write a library, one skill, or a controller with its skills as one ONNX file."""
+
+    output: Annotated[str, AfterValidator(_onnx_file)] = Field(description="The file to write, ending in .onnx.")
+    skill: int | None = Field(None, ge=0, description="Export this skill alone.")
+
+
+class Listing(Options):
+    """List the registered versions."""
+
+
+class Serving(Options):
+    """Start the Prefect server, a worker, the deployments and the MLflow UI, until Ctrl-C."""
+
+    port: int = Field(4200, ge=1, lt=2**16, description="Port of the Prefect server.")
+    mlflow_port: int = Field(5000, ge=1, lt=2**16, description="Port of the MLflow UI.")
+
+
+def spelled(value: Any) -> str:
+    """A value as a flag takes it."""
+    return ",".join(map(str, value)) or "none" if isinstance(value, tuple) else str(value)

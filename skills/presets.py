@@ -3,14 +3,24 @@
 import re
 from typing import Any
 
-from wurl.skills.options import Pretraining
+from wurl.errors import WurlError
+from wurl.skills.options import ControllerTraining, Pretraining
 
 Preset = dict[str, Any]
 
 ALL = 1000
 STEPS_PER_SKILL = 60_000
 
-PARTICLE: Preset = {"episode_steps": 100, "steps_per_skill": 200_000, "rollout_steps": 100, "epochs": 3, "hidden": (32, 32), "audition": 0.4, "sharpness": 12}
+PARTICLE: Preset = {
+    "episode_steps": 100,
+    "steps_per_skill": 200_000,
+    "simulations": 64,
+    "rollout_steps": 100,
+    "epochs": 3,
+    "hidden": (32, 32),
+    "audition": 0.4,
+    "sharpness": 12,
+}
 BODY: Preset = {
     "per_stage": ALL,
     "features": "position",
@@ -40,6 +50,25 @@ PRESETS: dict[str, tuple[Preset, Preset]] = {
     "Walker2d-v5": (BODY, TRAVELLING),
 }
 
+TASKS = {"wurl/FreeRun-v0": "wurl/FreeRunNavigation-v0", "wurl/Ant-v0": "wurl/AntNavigation-v0"}
+CONTROLLER: Preset = {
+    "simulations": 64,
+    "steps": 1_000_000,
+    "rollout_steps": 8,
+    "discount": 0.99,
+    "learning_rate": 3e-3,
+}
+CONTROLLER_PRESETS: dict[str, Preset] = {
+    "wurl/FreeRunNavigation-v0": {"steps": 4_000_000, "simulations": 512, "rollout_steps": 4},
+    "wurl/AntNavigation-v0": {
+        "steps": 3_000_000,
+        "simulations": 128,
+        "rollout_steps": 4,
+        "ignore": "29-112",
+        "draft": 0.9,
+    },
+}
+
 
 def default_name(env: str) -> str:
     """'wurl/FreeRun-v0' gives 'freerun'."""
@@ -54,3 +83,13 @@ def with_preset(options: Pretraining) -> Pretraining:
     steps = preset.pop("steps_per_skill", STEPS_PER_SKILL) * options.skills
     config = preset | {"name": default_name(options.env), "steps": None if options.minutes else steps} | given
     return Pretraining.parse(config | {"per_stage": min(config.get("per_stage", 1), options.skills)})
+
+
+def controller_preset(options: ControllerTraining, library_env: str, library_name: str) -> ControllerTraining:
+    task = options.task or TASKS.get(library_env)
+    if task is None:
+        raise WurlError(
+            f"{library_env} has no built-in task; name one with --task, or learn skills alone with pretrain"
+        )
+    preset = CONTROLLER | CONTROLLER_PRESETS.get(task, {}) | {"task": task, "name": f"{library_name}-controller"}
+    return ControllerTraining.parse(preset | ({"steps": None} if options.minutes else {}) | options.given())

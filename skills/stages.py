@@ -46,7 +46,11 @@ class Growth:
         self.samples = torch.empty(0, SAMPLES, len(arena.feature_columns), device=self.device)
 
         turned = config.sharing == "gait"
-        view = TurnedView(arena.visible, arena.env.orientation, self.device) if turned else View(arena.visible, self.device)
+        view = (
+            TurnedView(arena.visible, arena.env.orientation, self.device)
+            if turned
+            else View(arena.visible, self.device)
+        )
         # The drift reward is the same wherever the body is, so its critic can do without the features.
         self.views = view, view if turned or config.reward == "drift" else View(arena.used, self.device)
 

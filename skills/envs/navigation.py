@@ -44,7 +44,9 @@ class Navigation(BatchEnv):
         self.reached = self.reached + arrived
         self.state = torch.cat([self.body.observation, self._offset()], 1)
         finished = self.reached == len(self.goals)
-        return outcome._replace(reward=GOAL_REWARD * arrived + self.step_reward, terminated=outcome.terminated | finished)
+        return outcome._replace(
+            reward=GOAL_REWARD * arrived + self.step_reward, terminated=outcome.terminated | finished
+        )
 
     def observe_only(self, columns: Collection[int]) -> None:
         self.body.observe_only(columns)

@@ -27,7 +27,7 @@ class VectorEnv(BatchEnv):
         width, actions = spaces.flatdim(self.envs.single_observation_space), self.envs.single_action_space
         assert isinstance(actions, spaces.Box)
         self.observation_space = unbounded(width)
-        self.action_space = spaces.Box(actions.low.astype(np.float32), actions.high.astype(np.float32))
+        self.action_space = spaces.Box(_inward(actions.low, np.inf), _inward(actions.high, -np.inf))
         self.position_columns = range(width, width + len(self.position_keys))
 
     def _reset(self, rows: Tensor) -> None:
@@ -51,6 +51,12 @@ class VectorEnv(BatchEnv):
 
     def close(self) -> None:
         self.envs.close()
+
+
+def _inward(bound: np.ndarray, inside: float) -> np.ndarray:
+    """The bound in float32, never rounded to outside the range."""
+    near = bound.astype(np.float32)
+    return np.where(np.sign(bound - near) == np.sign(inside), np.nextafter(near, np.float32(inside)), near)
 
 
 def _make(name: str, kwargs: dict[str, Any]) -> gymnasium.Env:

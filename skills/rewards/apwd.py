@@ -48,6 +48,11 @@ class APWD:
         weights = (-options.sharpness * (distances + 1e-12).log()).softmax(-1)[..., None]
         self.nearest = distances[..., 0].mean()
 
+        if options.reward == "margin" and groups > 1:
+            # An episode far from its own skill's others shows scatter, not difference: twins would be paid for it.
+            own = torch.arange(count, device=after.device).view(-1, 1, 1).expand(-1, groups, 1)
+            neighbours = torch.cat([neighbours, own], 2)
+            weights = torch.cat([weights, torch.full_like(weights[:, :, :1], -0.5)], 2)
         if options.reward != "credit":
             directions = directions[tightest.gather(-1, neighbours)][..., None, :]
         if options.reward != "drift":

@@ -1,0 +1,14 @@
+# `wurl up` deploys these. An empty `pull` keeps the path of this checkout out of the deployments.
+name: wurl
+pull: []
+
+deployments:
+  - name: default
+    entrypoint: wurl.pipeline.flows.pretrain_skills
+    work_pool: {name: wurl}
+  - name: default
+    entrypoint: wurl.pipeline.flows.train_controller
+    work_pool: {name: wurl}
+  - name: default
+    entrypoint: wurl.pipeline.flows.skill_pipeline
+    work_pool: {name: wurl}

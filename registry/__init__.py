@@ -1,0 +1,1 @@
+"""ONNX graphs, their runtime and the MLflow store."""

@@ -1,0 +1,156 @@
+"""Frozen policies as ONNX graphs. They are built by hand, which takes a millisecond and embeds no local path."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnx import TensorProto, helper, numpy_helper
+
+from wurl.skills.frozen import Frozen, Terms
+
+FLOAT, INT64, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
+OPSET, IR_VERSION = 17, 8  # onnx's own defaults are newer than onnxruntime accepts
+
+Port = tuple[int, list[int | str]]  # element type and shape
+Ports = dict[str, Port]
+
+
+class Builder:
+    """Collects nodes and constants. `builder.Add(a, b)` adds a node and returns the name of its output."""
+
+    def __init__(self, prefix: str = "") -> None:
+        self.prefix = prefix
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def constant(self, value: Any, name: str | None = None) -> str:
+        name = self.prefix + (name or f"constant{len(self.constants)}")
+        array = value.cpu().numpy() if hasattr(value, "cpu") else np.asarray(value)
+        self.constants.append(numpy_helper.from_array(array, name))
+        return name
+
+    def __getattr__(self, operator: str) -> Callable[..., str]:
+        def add(*inputs: Any, into: str | None = None, **attributes: Any) -> str:
+            names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+            output = into or f"{self.prefix}{operator.lower()}{len(self.nodes)}"
+            self.nodes.append(helper.make_node(operator, names, [output], **attributes))
+            return output
+
+        return add
+
+    def graph(self, name: str, inputs: Ports, outputs: Ports) -> onnx.GraphProto:
+        ends = ([helper.make_tensor_value_info(key, *port) for key, port in side.items()] for side in (inputs, outputs))
+        return helper.make_graph(self.nodes, name, next(ends), next(ends), self.constants)
+
+    def model(self, metadata: dict[str, Any], inputs: Ports, outputs: Ports) -> onnx.ModelProto:
+        graph, opsets = self.graph(metadata["kind"], inputs, outputs), [helper.make_opsetid("", OPSET)]
+        return described(helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION), metadata)
+
+
+def described(model: onnx.ModelProto, metadata: dict[str, Any]) -> onnx.ModelProto:
+    model.producer_name = "wurl"
+    helper.set_model_props(model, {"wurl": json.dumps(metadata, allow_nan=False)})
+    return model
+
+
+def library_model(skills: Frozen, metadata: dict[str, Any]) -> onnx.ModelProto:
+    builder = Builder()
+    _chosen_skills(builder, skills, "skill")
+    return builder.model(metadata, _observation(metadata) | {"skill": (INT64, ["batch"])}, {"action": _action(skills)})
+
+
+def policy_model(policy: Frozen, metadata: dict[str, Any]) -> onnx.ModelProto:
+    builder = Builder()
+    _clamp(builder, _one_network(builder, policy), policy)
+    return builder.model(metadata, _observation(metadata), {"action": _action(policy)})
+
+
+def controller_model(chooser: Frozen, skills: Frozen, metadata: dict[str, Any]) -> onnx.ModelProto:
+    """`state` is (the running skill, the steps it has left); at 0 steps left, the best-scored skill starts."""
+    builder = Builder("chooser_")
+    running, left = (builder.Gather("state", column, axis=1) for column in (0, 1))
+    due = builder.LessOrEqual(left, 0)
+    skill = builder.Where(due, builder.ArgMax(_one_network(builder, chooser), axis=1, keepdims=0), running)
+    left = builder.Sub(builder.Where(due, metadata["horizon"], left), 1)
+    builder.Concat(builder.Unsqueeze(skill, [1]), builder.Unsqueeze(left, [1]), axis=1, into="next_state")
+    builder.prefix = ""
+    _chosen_skills(builder, skills, skill)  # their columns lead the task's observation
+    state: Port = (INT64, ["batch", 2])
+    return builder.model(
+        metadata, _observation(metadata) | {"state": state}, {"action": _action(skills), "next_state": state}
+    )
+
+
+def _chosen_skills(outer: Builder, skills: Frozen, skill: str) -> None:
+    """Loops over the skills present in the batch, so the cost does not depend on how many the library has."""
+    stacks = {name: outer.constant(stack, name) for name, stack in _parameters(skills).items()}
+    terms, batch = _terms(outer, skills.terms), outer.Shape("observation", end=1)
+    numbers = outer.Reshape(skill, batch, allowzero=1)  # fails unless there is one for each row
+    # Gather counts negative numbers from the end; sent past the end instead, they are an error.
+    present = outer.Unique(outer.Where(outer.Less(numbers, 0), len(skills), numbers))
+
+    body = Builder("each_")
+    number = body.Gather(present, "turn")
+    own = {name: body.Gather(stack, number) for name, stack in stacks.items()}
+    rows = body.Transpose(body.NonZero(body.Equal(numbers, number)))
+    body.ScatterND("before", rows, _layers(body, body.GatherND(terms, rows), own), into="after")
+    body.Identity("go_on", into="still_go_on")
+    loop = body.graph(
+        "each_skill",
+        {"turn": (INT64, []), "go_on": (BOOL, []), "before": _action(skills)},
+        {"still_go_on": (BOOL, []), "after": _action(skills)},
+    )
+    zeros = outer.ConstantOfShape(outer.Concat(batch, [len(skills.low)], axis=0))
+    _clamp(outer, outer.Loop(outer.Size(present), True, zeros, body=loop), skills)
+
+
+def _action(policies: Frozen) -> Port:
+    return FLOAT, ["batch", len(policies.low)]
+
+
+def _observation(metadata: dict[str, Any]) -> Ports:
+    return {"observation": (FLOAT, ["batch", *metadata["observation_space"]["shape"]])}
+
+
+def _parameters(policies: Frozen) -> dict[str, Any]:
+    layers = {f"weight{i}": weight for i, weight in enumerate(policies.weights)}
+    return {"shift": policies.shift} | layers | {f"bias{i}": bias for i, bias in enumerate(policies.biases)}
+
+
+def _terms(builder: Builder, terms: Terms) -> str:
+    def pick(columns: Any, name: str) -> str:
+        return builder.Gather("observation", builder.constant(columns, name), axis=1)
+
+    seen = pick(terms.columns, "columns")
+    if not len(terms.left):
+        return seen
+    return builder.Concat(seen, builder.Mul(pick(terms.left, "left"), pick(terms.right, "right")), axis=1)
+
+
+def _layers(builder: Builder, terms: str, parameters: dict[str, Any]) -> str:
+    hidden = builder.Sub(terms, parameters["shift"])
+    for i in range(len(parameters) // 2):
+        hidden = builder.Gemm(builder.Relu(hidden) if i else hidden, parameters[f"weight{i}"], parameters[f"bias{i}"])
+    return hidden
+
+
+def _one_network(builder: Builder, policy: Frozen) -> str:
+    parameters = {name: stack[0] for name, stack in _parameters(policy).items()}
+    return _layers(builder, _terms(builder, policy.terms), parameters)
+
+
+def _clamp(builder: Builder, output: str, policies: Frozen) -> None:
+    low, high = builder.constant(policies.low, "low"), builder.constant(policies.high, "high")
+    builder.Min(builder.Max(output, low), high, into="action")
+
+
+def read_skills(library: onnx.ModelProto) -> Frozen:
+    """The inverse of `library_model`."""
+    found = {tensor.name: torch.tensor(numpy_helper.to_array(tensor)) for tensor in library.graph.initializer}
+    depth, none = sum(name.startswith("weight") for name in found), found["columns"][:0]
+    weights, biases = (tuple(found[f"{kind}{i}"] for i in range(depth)) for kind in ("weight", "bias"))
+    terms = Terms(found["columns"], found.get("left", none), found.get("right", none))
+    return Frozen(terms, found["shift"], weights, biases, found["low"], found["high"])

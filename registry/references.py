@@ -1,0 +1,33 @@
+"""What a user's REF points to: NAME, NAME/3, NAME@alias or an exported file."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from wurl.errors import WurlError
+from wurl.registry.runtime import Library, open_model
+
+
+def load(reference: str | os.PathLike[str]) -> Any:
+    """The `Library`, `Controller` or single `Policy` that a registered name or an ONNX file holds."""
+    if not is_file(reference):
+        from wurl.registry.store import Store  # imports MLflow, which a file never needs
+
+        return Store().load(str(reference))
+    try:
+        content = Path(reference).expanduser().read_bytes()
+    except OSError as error:
+        raise WurlError(f"cannot read {reference}: {error.strerror}") from error
+    return open_model(content, str(reference))
+
+
+def load_library(reference: str) -> Library:
+    model = load(reference)
+    if not isinstance(model, Library):
+        raise WurlError(f"{reference} is a {model.kind}, not a library of skills")
+    return model
+
+
+def is_file(reference: str | os.PathLike[str]) -> bool:
+    """Registered names never end in .onnx, so no file in the working folder can hide one."""
+    return not isinstance(reference, str) or reference.lower().endswith(".onnx")

@@ -1,0 +1,117 @@
+"""Exported files at run time. This needs onnxruntime, and neither torch nor MLflow."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import onnxruntime
+from gymnasium import spaces
+from numpy.typing import ArrayLike
+
+from wurl.errors import WurlError
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A version in the registry."""
+
+    name: str
+    version: int
+
+    def __str__(self) -> str:
+        return f"{self.name}/{self.version}"
+
+
+class Model:
+    """An ONNX file with wurl's metadata. `origin` is the registered version that it came from, if any."""
+
+    kind: ClassVar[str]
+
+    def __init__(self, content: bytes, session: Any, metadata: dict[str, Any], origin: Origin | None) -> None:
+        self.content, self.metadata, self.origin, self._session = content, metadata, origin, session
+        self.observation_size: int = metadata["observation_space"]["shape"][0]
+        self.action_space = spaces.Box(
+            *(np.array(metadata["action_space"][end], np.float32) for end in ("low", "high"))
+        )
+
+    @property
+    def headline(self) -> str:
+        skills, env = self.metadata["skills"], self.metadata["env"]
+        if self.kind == "controller":
+            return f"Controller for {env} on the {len(skills)} skills of {self.metadata['library'] or 'a file'}"
+        return f"{len(skills)} skills for {env}" if self.kind == "library" else f"Skill {skills[0]['skill']} for {env}"
+
+    def summary(self, reference: str) -> dict[str, Any]:
+        """The metadata, under the exact version where there is one."""
+        return {"reference": str(self.origin or reference), "headline": self.headline} | self.metadata
+
+    def _rows(self, observation: ArrayLike) -> tuple[np.ndarray, bool]:
+        """The observations as a batch, and whether they came as one."""
+        rows = np.asarray(observation, np.float32)
+        if rows.ndim not in (1, 2) or rows.shape[-1] != self.observation_size:
+            width = self.observation_size
+            raise WurlError(f"observation must have shape [{width}] or [batch, {width}]; got {list(rows.shape)}")
+        if not np.isfinite(rows).all():
+            raise WurlError("observation holds NaN or infinity")
+        return (rows, True) if rows.ndim == 2 else (rows[None], False)
+
+
+class Library(Model):
+    kind = "library"
+
+    def __len__(self) -> int:
+        return len(self.metadata["skills"])
+
+    def act(self, observation: ArrayLike, skill: ArrayLike) -> np.ndarray:
+        """The action for one observation or a batch. `skill` is one number, or one for each row."""
+        (rows, batched), numbers = self._rows(observation), np.asarray(skill)
+        if numbers.shape not in ((), (len(rows),)):
+            raise WurlError(f"skill must be one number or {len(rows)}, one for each row; got {list(numbers.shape)}")
+        if numbers.dtype.kind not in "iu" or not all(0 <= n < len(self) for n in set(numbers.ravel().tolist())):
+            raise WurlError(f"skill must be a whole number from 0 to {len(self) - 1}; got {skill}")
+        (action,) = self._session.run(None, {"observation": rows, "skill": np.full(len(rows), numbers, np.int64)})
+        return action if batched else action[0]
+
+
+class Policy(Model):
+    kind = "policy"
+
+    def act(self, observation: ArrayLike) -> np.ndarray:
+        rows, batched = self._rows(observation)
+        (action,) = self._session.run(None, {"observation": rows})
+        return action if batched else action[0]
+
+
+class Controller(Model):
+    kind = "controller"
+
+    def act(self, observation: ArrayLike, state: ArrayLike | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The action, and the state to pass next time. Leave `state` out when an episode starts."""
+        rows, batched = self._rows(observation)
+        memory = np.zeros((len(rows), 2), np.int64) if state is None else np.array(state, np.int64, ndmin=2)
+        if memory.shape != (len(rows), 2):
+            raise WurlError(f"state must have shape [{len(rows)}, 2]; got {list(memory.shape)}")
+        action, memory = self._session.run(None, {"observation": rows, "state": memory})
+        return (action, memory) if batched else (action[0], memory[0])
+
+
+def open_model(content: bytes, label: str = "the model", origin: Origin | None = None) -> Any:
+    """A `Library`, `Policy` or `Controller`, whichever the file holds."""
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = 1  # a pool's idle threads spin, and these networks are too small to need one
+    settings.log_severity_level = 4
+    try:
+        session = onnxruntime.InferenceSession(content, settings, providers=["CPUExecutionProvider"])
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        raise WurlError(f"{label} is not a whole ONNX file: {error}") from error
+    try:
+        metadata = json.loads(session.get_modelmeta().custom_metadata_map["wurl"])
+        if metadata["format_version"] <= FORMAT_VERSION:
+            kinds = {kind.kind: kind for kind in (Library, Policy, Controller)}
+            return kinds[metadata["kind"]](content, session, metadata, origin)
+    except (KeyError, TypeError, ValueError) as error:
+        raise WurlError(f"{label} is an ONNX file, but not one that wurl exported") from error
+    raise WurlError(f"{label} has format {metadata['format_version']}, newer than {FORMAT_VERSION}; upgrade wurl")
