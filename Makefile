@@ -14,7 +14,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	cd .typing && $(abspath $(BIN))/lint-imports --config ../pyproject.toml --no-cache
+	cd .typing && $(abspath $(BIN))/lint-imports ../pyproject.toml --no-cache
 
 install: $(VENV)/installed
 

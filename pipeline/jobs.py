@@ -145,7 +145,7 @@ class ControllerJob(Job):
 
 
 def plan_pipeline(options: Pipeline) -> tuple[Pretraining, dict[str, Any]]:
-    """The options of both halves, the controller's less its library, once it is clear that the task suits the skills."""
+    """The options of both halves, less the controller's library. Checks that the task will suit the skills."""
     given = options.given()
     second = {"task": given.pop("task", None), "seed": options.seed}
     if options.steps:

@@ -46,7 +46,7 @@ class Service:
                 for process in family:
                     with suppress(psutil.NoSuchProcess):
                         stop(process)
-                _, family = psutil.wait_procs(family, STOP_SECONDS)
+                family = psutil.wait_procs(family, STOP_SECONDS)[1]
 
     def check(self) -> None:
         if self.process.poll() is not None:

@@ -33,9 +33,8 @@ class Model:
     def __init__(self, content: bytes, session: Any, metadata: dict[str, Any], origin: Origin | None) -> None:
         self.content, self.metadata, self.origin, self._session = content, metadata, origin, session
         self.observation_size: int = metadata["observation_space"]["shape"][0]
-        self.action_space = spaces.Box(
-            *(np.array(metadata["action_space"][end], np.float32) for end in ("low", "high"))
-        )
+        low, high = (np.array(metadata["action_space"][end], np.float32) for end in ("low", "high"))
+        self.action_space = spaces.Box(low, high)
 
     @property
     def headline(self) -> str:
@@ -71,7 +70,7 @@ class Library(Model):
         if numbers.shape not in ((), (len(rows),)):
             raise WurlError(f"skill must be one number or {len(rows)}, one for each row; got {list(numbers.shape)}")
         if numbers.dtype.kind not in "iu" or not all(0 <= n < len(self) for n in set(numbers.ravel().tolist())):
-            raise WurlError(f"skill must be a whole number from 0 to {len(self) - 1}; got {skill}")
+            raise WurlError(f"skill must be a whole number from 0 to {len(self) - 1}; got {numbers}")
         (action,) = self._session.run(None, {"observation": rows, "skill": np.full(len(rows), numbers, np.int64)})
         return action if batched else action[0]
 

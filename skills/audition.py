@@ -33,7 +33,7 @@ def audition(learner: PPO, arena: Arena, others: Tensor, until: float) -> None:
         pool = list(map(torch.cat, zip(best, pool, strict=True))) if best else pool
         chosen = _farthest(pool[0], pool[1], learner.count, directions)
         best = [column[chosen] for column in pool]
-    learner.actor.copy_from(best[2:], torch.arange(learner.count, device=generator.device))
+    learner.actor.load(listed[: learner.count] for listed in best[2:])
 
 
 def _farthest(paths: Tensor, nearest: Tensor, count: int, directions: Tensor) -> Tensor:
@@ -58,6 +58,7 @@ def _random_policies(learner: PPO, count: int) -> StackedMLP:
 def _vary(trials: StackedMLP, parents: list[Tensor]) -> None:
     """Make each trial a copy of some parent, whose last layer is nudged by the trial's own."""
     weight, bias = trials.weights[-1] / 2, trials.biases[-1] / 2
-    trials.copy_from(parents, torch.arange(len(bias), device=bias.device) % len(parents[0]))
+    members = torch.arange(len(bias), device=bias.device) % len(parents[0])
+    trials.load(listed[members] for listed in parents)
     trials.weights[-1] += weight
     trials.biases[-1] += bias

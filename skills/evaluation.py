@@ -60,7 +60,8 @@ def evaluate(
 
     rollout = play(env, act, owners)
     states, live = _by_episode(rollout, skills)
-    distances = pairwise_distances([own[alive][:, columns] for own, alive in zip(states, live, strict=True)])
+    by_time = zip(states.transpose(1, 2), live.mT, strict=True)  # so that thinning treats every step alike
+    distances = pairwise_distances([own[alive][:, columns] for own, alive in by_time])
     nearest = distances.clone().fill_diagonal_(torch.inf).amin(1)
     chains = make_env(env_id, env_kwargs, CHAINS, seed + 1, time_limit=CHAIN_STEPS)
     scores = {

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
+
+ADAM: dict[str, Any] = dict(beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0, amsgrad=False, maximize=False, fused=True)
 
 
 def mlp(inputs: Tensor, weights: Sequence[Tensor], biases: Sequence[Tensor]) -> Tensor:
@@ -43,10 +46,9 @@ class StackedMLP:
         return self.weights + self.biases
 
     @torch.no_grad()
-    def copy_from(self, parameters: list[Tensor], members: Tensor) -> None:
-        """Become the given members of the stack with these parameters."""
+    def load(self, parameters: Iterable[Tensor]) -> None:
         for own, source in zip(self.parameters(), parameters, strict=True):
-            own.copy_(source if len(source) == 1 else source[members])
+            own.copy_(source)
 
 
 class Normaliser:
@@ -82,6 +84,4 @@ class Adam:
 
     def minimise(self, loss: Tensor, learning_rate: float) -> None:
         gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, self.parameters)]
-        state = self.parameters, gradients, self.means, self.squares, [], self.steps
-        settings = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
-        adam(*state, fused=True, amsgrad=False, maximize=False, lr=learning_rate, **settings)
+        adam(self.parameters, gradients, self.means, self.squares, [], self.steps, lr=learning_rate, **ADAM)

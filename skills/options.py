@@ -145,6 +145,7 @@ class Pretraining(Training):
     first_noise: float = Field(0.4, gt=0, description="Exploration noise at first, in half action ranges.")
     last_noise: float = Field(0.1, gt=0, description="Exploration noise at the end.")
     fall_penalty: float = Field(10, ge=0, description="Cost of falling or terminating, in steps of typical reward.")
+    caution: float = Field(0, ge=0, description="Cost of each step on the brink of a fall, in the same unit.")
     switch_rate: Share = Field(0, description="Chance each step that a skill takes over a body from another.")
 
 

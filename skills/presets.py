@@ -29,20 +29,21 @@ BODY: Preset = {
     "hidden": (128, 128),
     "learning_rate": 1e-3,
     "audition": 0,
+    "epochs": 2,
     "first_noise": 0.6,
     "last_noise": 0.2,
-    "draft": 0.75,
+    "draft": 0.85,
     "steps_per_skill": 400_000,
 }
 # These only make sense while skills differ by where they go, so other features leave them out.
 TRAVELLING: Preset = {"sharing": "weights", "reward": "drift", "switch_rate": 0.005}
-STEERING: Preset = TRAVELLING | {"sharing": "gait", "neighbours": ALL, "sharpness": 1}
+STEERING: Preset = TRAVELLING | {"sharing": "gait", "neighbours": ALL, "sharpness": 1, "caution": 5}
 
 PRESETS: dict[str, tuple[Preset, Preset]] = {
     "wurl/FreeRun-v0": (PARTICLE | {"ignore": "0,1", "reward": "drift"}, {}),
     "wurl/TreeMaze-v0": (PARTICLE | {"features": "position"}, {}),
     "wurl/Ant-v0": (BODY | {"ignore": "0,1,29-112"}, STEERING),
-    "Ant-v5": (BODY | {"ignore": "27-104"}, STEERING),
+    "Ant-v5": (BODY | {"ignore": "27-104", "first_noise": 0.3, "last_noise": 0.1}, STEERING),
     "Humanoid-v5": (BODY | {"ignore": "45-347"}, STEERING),
     "HalfCheetah-v5": (BODY, TRAVELLING),
     "Hopper-v5": (BODY, TRAVELLING),
@@ -81,7 +82,7 @@ def with_preset(options: Pretraining) -> Pretraining:
     given = options.given()
     preset = always | (by_position if (always | given).get("features") == "position" else {})
     steps = preset.pop("steps_per_skill", STEPS_PER_SKILL) * options.skills
-    config = preset | {"name": default_name(options.env), "steps": None if options.minutes else steps} | given
+    config: Preset = preset | {"name": default_name(options.env), "steps": None if options.minutes else steps} | given
     return Pretraining.parse(config | {"per_stage": min(config.get("per_stage", 1), options.skills)})
 
 

@@ -88,14 +88,14 @@ class Growth:
         if isinstance(self.views[0], TurnedView):  # evenly spaced in the end, and spread out within each stage
             slots = sorted(range(config.skills), key=lambda slot: slot % stages)
             self.views[0].face([2 * math.pi * slots[skill] / config.skills for skill in self.stages[index]])
-        warm = index > 0 and config.sharing != "none"
-        policy = Gaussian(config.last_noise if warm else config.first_noise, config.last_noise)
+        has_gait = index > 0 and config.sharing == "gait"
+        policy = Gaussian(config.last_noise if has_gait else config.first_noise, config.last_noise)
         copies = {"none": (count, count), "weights": (1, count), "gait": (1, 1)}[config.sharing]
         learner = PPO(count, copies, self.views, len(self.arena.low), policy, config, self.generator)
-        if warm:
-            members = torch.arange(count, device=self.device)
-            learner.actor.copy_from(self.learner.actor.parameters(), members)
-            learner.critic.copy_from(self.learner.critic.parameters(), members)
+        if index > 0 and config.sharing != "none":
+            # What was shared carries over. A skill's own biases do not, or each new skill would start as a twin.
+            for new, old in ((learner.actor, self.learner.actor), (learner.critic, self.learner.critic)):
+                new.load(old.parameters() if has_gait else old.weights + new.biases)
         self.learner = learner
 
     def _learn(self, reward: APWD, end: float, report: Callable[[float], None]) -> None:
@@ -111,6 +111,7 @@ class Growth:
             rollout = arena.explore(behaviour, config.rollout_steps)
             before, after = (arena.features(state).view(shape) for state in (rollout.state, rollout.next_state))
             earned = scale(reward(before, after)).view_as(rollout.reward) - config.fall_penalty * rollout.terminated
+            earned = earned - config.caution * arena.env.risk(rollout.next_state)
             report(float(reward.nearest))
             return rollout._replace(reward=earned * (1 - config.discount))
 

@@ -90,6 +90,10 @@ class BatchEnv(ABC):
     def _step(self, action: Tensor) -> Outcome:
         """Replace `state` by a new tensor, one step on."""
 
+    def risk(self, state: Tensor) -> Tensor:
+        """How near states [..., columns] are to a fall, from 0 to about 1. Optional."""
+        return torch.zeros_like(state[..., 0])
+
     def hand_over(self, rows: Tensor) -> None:  # noqa: B027
         """Leave `rows` where they are, but moving as another skill might have left them. Optional."""
 

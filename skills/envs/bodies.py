@@ -4,6 +4,7 @@ from importlib import resources
 
 import mujoco
 import numpy as np
+from torch import Tensor
 
 from wurl.skills.envs.robot import Robot
 
@@ -81,6 +82,10 @@ class Ant(StockBody):
 
     def _healthy(self) -> np.ndarray:
         return (self.qpos[:, 2] >= 0.2) & (self.qpos[:, 2] <= 1)
+
+    def risk(self, state: Tensor) -> Tensor:
+        height = state[..., 2 * self.observes_position]  # a leap above 1 ends the episode
+        return super().risk(state) + ((height - 0.75) / 0.25).relu().square()
 
     def _reward(self, speed: np.ndarray, healthy: np.ndarray) -> np.ndarray:
         return super()._reward(speed, healthy) - 5e-4 * np.square(self.contacts.clip(-1, 1)).sum((1, 2))

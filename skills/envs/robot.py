@@ -111,6 +111,12 @@ class Robot(BatchEnv):
         parts = [self.qpos[:, hidden:], *self._observed_after_qpos(), self.qpos[:, :hidden]]
         self.state = self._tensor(np.concatenate([part.reshape(self.size, -1) for part in parts], 1, dtype=np.float32))
 
+    def risk(self, state: Tensor) -> Tensor:
+        if self.orientation is None:
+            return super().risk(state)
+        _, x, y, _ = state[..., self.orientation.quaternion].unbind(-1)
+        return (2 * (x**2 + y**2)).square()  # (1 - cos tilt)², so that leaning a little is nearly free
+
     def hand_over(self, rows: Tensor) -> None:
         ids = np.flatnonzero(rows.cpu().numpy())
         donors = self.rng.integers(self.size, size=len(ids))

@@ -9,15 +9,16 @@ from torch import Tensor
 from wurl.estimators.coupling import Coupling, random_directions
 from wurl.skills.options import Pretraining
 
+GOLDEN = (5**0.5 - 1) / 2
 SKETCH = 96  # points of each skill that are enough to rank its neighbours
 
 
 def resample(points: Tensor, count: int) -> Tensor:
-    """`count` of the points [..., n, d]. Golden-ratio steps spread evenly and never fall in step with episodes."""
+    """`count` of the points [..., n, d]: one from each equal run, at an offset that never falls in step with episodes."""
     if count == points.shape[-2]:
         return points
-    steps = torch.arange(count, dtype=torch.float64, device=points.device) * 0.6180339887498949 % 1
-    return points.index_select(-2, (steps * points.shape[-2]).long())
+    runs = torch.arange(count, dtype=torch.float64, device=points.device)
+    return points.index_select(-2, ((runs + (runs + 1) * GOLDEN % 1) * (points.shape[-2] / count)).long())
 
 
 def pair_distances(x: Tensor, y: Tensor, directions: Tensor) -> Tensor:

@@ -1,0 +1,126 @@
+import json
+import shutil
+
+import gymnasium
+import numpy as np
+import onnxruntime
+import pytest
+
+import wurl
+from wurl.pipeline.cli import main
+from wurl.pipeline.config_file import read_config
+from wurl.registry.store import Store
+from wurl.skills.options import Pretraining
+from wurl.skills.presets import with_preset
+
+
+def test_a_users_own_environment_from_training_to_a_lone_file(command, tmp_path):
+    done = command("wurl", "pretrain", "--env", "user_envs:Crane-v0", "--skills", "4", "--json")
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    assert result["reference"] == "crane/1"
+    assert result["scores"]["closest_pair_wd"] > 3  # running to the four corners gives 5.1
+    assert result["scores"]["dsr"] > 0.95
+
+    wurl.export("crane", tmp_path / "crane.onnx")
+    (tmp_path / "empty").mkdir()
+    alone = onnxruntime.InferenceSession(shutil.move(tmp_path / "crane.onnx", tmp_path / "empty"))
+    registered, env = wurl.load("crane"), gymnasium.make("user_envs:Crane-v0")
+    observation, _ = env.reset(seed=0)
+    for _ in range(50):
+        (action,) = alone.run(None, {"observation": observation[None].astype(np.float32), "skill": np.array([2])})
+        np.testing.assert_array_equal(action[0], registered.act(observation, 2))
+        observation, *_ = env.step(action[0].astype(float))
+
+    with pytest.raises(wurl.WurlError, match="--env user_envs:Crane-v0"):
+        wurl.evaluate("crane")
+    assert wurl.evaluate(tmp_path / "empty/crane.onnx", env="user_envs:Crane-v0")["scores"] == result["scores"]
+
+
+def test_a_failed_run_registers_nothing(command):
+    done = command(
+        "wurl", "pretrain", "--env", "user_envs:Crane-v0", "--name", "doomed", "--env-kwargs", '{"breaks_after": 300}'
+    )
+    assert done.returncode == 1
+    assert done.stderr.endswith("NaN or infinity in column 2 of its observation\n")
+    assert "Traceback" not in done.stderr
+    store = Store()
+    assert "doomed" not in [model.name for model in store.client.search_registered_models()]
+    (run,) = store.client.search_runs([store.experiment_id], "run_name = 'doomed'")
+    assert run.info.status == "FAILED"
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("pretrain --skills 1", "skills: should be greater than or equal to 2"),
+        ("pretrain --steps 5 --minutes 1", "not both"),
+        ("pretrain --minutes nan", "minutes"),
+        ("pretrain --name a/b", "name: must be"),
+        ("pretrain --name freerun-controller", "holds a controller"),
+        ("pretrain --features speed", "'position', 'observation' or columns"),
+        ("pretrain --env-kwargs {oops", "env_kwargs"),
+        ("pretrain --env Nothing-v0", "Nothing"),
+        ("pretrain --ignore 0,9", "columns 0 to 3"),
+        ("pretrain --env Pendulum-v1 --features position", "reports none"),
+        ("pretrain --device cuda:99", "GPUs"),
+        ("pretrain --config missing.yaml", "cannot read"),
+        ("run --env Pendulum-v1", "no built-in task"),
+        ("run --task Pendulum-v1", "3 columns"),
+        ("train-controller freerun --task wurl/AntNavigation-v0", "action space"),
+        ("train-controller freerun-controller", "not a library"),
+        ("evaluate freerun --env wurl/FreeRunNavigation-v0", "6 observation columns"),
+        ("show nothing", "nothing is registered as 'nothing'"),
+        ("show freerun/99", "no version 99"),
+        ("show freerun@nobody", "no alias 'nobody'"),
+        ("show gone.onnx", "cannot read gone.onnx"),
+        ("export freerun --output x.onnx --skill 10", "0 to 9"),
+        ("export x.onnx --output ./x.onnx --skill 0", "would overwrite"),
+    ],
+)
+def test_bad_input_gets_one_line_before_any_training(demo, capsys, line, message):
+    store = Store()
+    runs = len(store.client.search_runs([store.experiment_id]))
+    assert main(line.split()) == 1
+    out, error = capsys.readouterr()
+    assert message in error
+    assert (out, error.count("\n")) == ("", 1)
+    assert len(store.client.search_runs([store.experiment_id])) == runs
+
+
+def test_an_unknown_flag_is_refused(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["pretrain", "--skils", "3"])
+    assert "--skils" in capsys.readouterr().err
+    with pytest.raises(wurl.WurlError, match="no option 'skils'"):
+        wurl.pretrain(skils=3)
+
+
+@pytest.mark.parametrize("line", ["list", "show freerun", "show freerun-controller", "evaluate freerun-controller"])
+def test_results_print_as_text_and_as_json(demo, capsys, line):
+    assert main(line.split()) == 0
+    assert "freerun/1" in capsys.readouterr().out
+    assert main([*line.split(), "--json"]) == 0
+    assert "freerun/1" in str(json.loads(capsys.readouterr().out))
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("a.yaml", b"skills: 3\nper-stage: 2\nsteps: 1e5\nignore: 0,1\n"),
+        ("a.YML", "Skills: 3\r\nper_stage: 2\r\nsteps: 100000\r\nignore: [0, 1]\r\n".encode("utf-16")),
+        ("a.json", '{\n\t"skills": 3, "per_stage": 2, "steps": 1e5, "ignore": [0, 1]}'.encode("utf-8-sig")),
+        ("a.toml", 'skills = 3\nper_stage = 2\nsteps = 100_000\nignore = "0-1"\n'.encode("utf-8-sig")),
+    ],
+)
+def test_config_files_as_people_save_them(tmp_path, file, content):
+    (tmp_path / file).write_bytes(content)
+    expected = Pretraining(skills=3, per_stage=2, steps=100_000, ignore=(0, 1))
+    assert Pretraining.parse(read_config(tmp_path / file, {})) == expected
+    overridden = Pretraining.parse(read_config(tmp_path / file, {"skills": "5", "minutes": "2"}))
+    assert (overridden.skills, overridden.minutes, overridden.steps) == (5, 2, None)
+
+
+def test_a_stored_config_resolves_to_itself():
+    config = with_preset(Pretraining(env="Ant-v5", minutes=1))
+    assert with_preset(Pretraining.parse(json.loads(config.model_dump_json()))) == config

@@ -1,0 +1,128 @@
+import math
+
+import pytest
+import torch
+
+from wurl.estimators import exact_wasserstein
+from wurl.skills.collector import Rollout, collect
+from wurl.skills.envs.catalog import make_env
+from wurl.skills.learners.ppo import advantages
+from wurl.skills.networks import Normaliser, StackedMLP
+from wurl.skills.options import Pretraining
+from wurl.skills.presets import with_preset
+from wurl.skills.rewards.apwd import APWD, resample
+from wurl.skills.stages import Growth
+from wurl.skills.views import TurnedView
+
+
+def grow(**options):
+    growth = Growth(with_preset(Pretraining.parse({"device": "cpu"} | options)))
+    for _ in growth.stages:
+        growth.train_stage()
+    return growth
+
+
+def closest_pair(growth):
+    samples = resample(growth.samples, 100)
+    return exact_wasserstein(samples[:, None], samples).fill_diagonal_(math.inf).min().item()
+
+
+def returns(terminated, truncated, duration=(1, 1, 1)):
+    terminated, truncated, duration = (torch.tensor([row]) for row in (terminated, truncated, duration))
+    reward, value = torch.tensor([[1.0, 1.0, 500.0]]), torch.tensor([[3.0, 4.0, 5.0]])
+    rollout = Rollout(None, None, None, reward, terminated.bool(), truncated.bool(), None, duration)
+    return (advantages(rollout, value, torch.tensor([[4.0, 10.0, 0.0]]), 0.9, 1) + value)[0, :2].tolist()
+
+
+def test_a_time_limit_is_not_a_termination():
+    assert returns(terminated=(0, 0, 0), truncated=(0, 1, 0)) == pytest.approx([10, 10])
+    assert returns(terminated=(0, 1, 0), truncated=(0, 0, 0)) == pytest.approx([1.9, 1])
+    assert returns(terminated=(0, 1, 0), truncated=(0, 1, 0)) == pytest.approx([1.9, 1])
+
+
+def test_a_longer_step_is_discounted_more():
+    assert returns((0, 0, 0), (0, 1, 0), duration=(3, 2, 1)) == pytest.approx([7.6339, 9.1])
+
+
+@pytest.mark.parametrize("reward", ["margin", "drift", "credit"])
+def test_the_reward_favours_leaving_the_nearest_skill(reward):
+    frozen = torch.tensor([[1.0, 0.0], [-30.0, 0.0]])[:, None].expand(-1, 16, -1)
+    after = torch.tensor([[0.1, 0.0], [-0.1, 0.0]]).repeat(4, 1)[None, None]
+    apwd = APWD(frozen, Pretraining(reward=reward), torch.Generator().manual_seed(0))
+    toward, away = apwd(torch.zeros_like(after), after).view(4, 2).T
+    assert away.min() > toward.max()
+    assert apwd.nearest == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"per_stage": 3}, {"per_stage": 2, "sharing": "weights"}, {"reward": "credit"}]
+)
+def test_ppo_alone_separates_skills(options):
+    assert closest_pair(grow(skills=3, steps=450_000, simulations=32, audition=0, **options)) > 3
+
+
+def test_nothing_separates_without_learning():
+    assert closest_pair(grow(skills=3, steps=100_000, audition=0, learning_rate=1e-12)) < 1
+
+
+def test_ants_learn_to_walk_apart():
+    growth = grow(env="wurl/Ant-v0", skills=4, steps=250_000)
+    assert closest_pair(growth) > 1.5
+
+
+def test_a_seed_repeats_exactly_even_with_updates_beside_rollouts():
+    first, again, other = (grow(env="Hopper-v5", skills=2, steps=8000, simulations=8, seed=seed) for seed in (1, 1, 2))
+    assert torch.equal(first.skills.weights[0], again.skills.weights[0])
+    assert not torch.equal(first.skills.weights[0], other.skills.weights[0])
+
+
+def test_earlier_skills_never_change():
+    growth = Growth(with_preset(Pretraining(skills=4, per_stage=2, sharing="weights", steps=60_000, device="cpu")))
+    observations = torch.randn(1, 9, 4).expand(2, -1, -1)
+    growth.train_stage()
+    before = growth.skills(observations)
+    growth.train_stage()
+    assert torch.equal(growth.skills[:2](observations), before)
+
+
+def test_skills_are_blind_to_ignored_columns():
+    skills, observations = grow(skills=2, steps=20_000).skills, torch.randn(2, 9, 4)
+    assert torch.equal(skills(observations), skills(observations + torch.tensor([50, -50, 0, 0])))
+
+
+def test_a_budget_in_steps_covers_the_whole_run():
+    assert grow(skills=4, steps=400_000).budget.steps == pytest.approx(400_000, rel=0.05)
+
+
+def test_the_normaliser_keeps_small_changes_and_drops_constants():
+    data = torch.randn(3000, 3) * torch.tensor([0.01, 1e-5, 0]) + torch.tensor([1000, 0, 7])
+    normaliser = Normaliser(3, data.device)
+    for part in data.sort(0).values.split(700):
+        normaliser.update(part)
+    assert normaliser(data).std(0).tolist() == pytest.approx([1, 1, 0], abs=0.01)
+
+
+def test_a_turned_skill_drives_a_turned_body_along_the_turned_path():
+    env, generator = make_env("wurl/Ant-v0", {}, 2, 0), torch.Generator().manual_seed(0)
+    view = TurnedView(range(2, 29), env.orientation, env.device)
+    view.face([0, math.pi / 2])
+    view.update(collect(env, lambda _: torch.rand(2, 8, generator=generator) * 2 - 1, 30).state)
+    network = StackedMLP([view.width, 16, 8], 1, 1, 0.3, generator)
+    skills = view.freeze(network, 2)
+    torch.testing.assert_close(skills(env.state[:, None]), network(view(env.state[:, None])), atol=1e-3, rtol=0)
+
+    env.reset()
+    env.qpos[:], env.qvel[:] = env.model.qpos0, 0
+    env.qpos[1, 3:7] = -math.sqrt(0.5), 0, 0, -math.sqrt(0.5)  # a quarter turn, with the quaternion's other sign
+    env.step(torch.zeros(2, 8))
+    (x, y), turned = collect(env, lambda state: skills(state[:, None])[:, 0], 15).next_state[:, -1, :2].tolist()
+    assert math.hypot(x, y) > 0.02
+    assert turned == pytest.approx([-y, x], abs=5e-3)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("options", [{}, {"env": "wurl/TreeMaze-v0"}, {"env": "wurl/Ant-v0", "steps": 250_000}])
+def test_training_on_cuda(options):
+    growth = grow(skills=3, device="cuda", **options)
+    assert growth.samples.is_cuda
+    assert closest_pair(growth) > 0.8

@@ -1,0 +1,86 @@
+"""`wurl up` with its real server, worker and MLflow UI."""
+
+import os
+import signal
+import subprocess
+
+import httpx
+import psutil
+import pytest
+from conftest import BIN, TESTS
+
+import wurl
+from wurl.pipeline.processes import free_port
+
+
+class Running:
+    def __init__(self):
+        self.port, mlflow_port = free_port(), free_port()
+        self.api, self.mlflow = f"http://127.0.0.1:{self.port}/api", f"http://127.0.0.1:{mlflow_port}"
+        arguments = [BIN / "wurl", "up", "--port", str(self.port), "--mlflow-port", str(mlflow_port)]
+        self.process = subprocess.Popen(arguments, cwd=TESTS, env=os.environ, stdout=subprocess.PIPE, text=True)
+
+    def interrupt(self):
+        self.process.send_signal(signal.SIGINT)
+        return self.process.wait(60)
+
+
+@pytest.fixture(scope="module")
+def up():
+    running = Running()
+    with running.process:
+        assert any(line.startswith("Ready") for line in running.process.stdout)
+        yield running
+        running.interrupt()
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"origin": "https://example.test"},
+        {"origin": "null"},
+        {"origin": "http://127.0.0.1:1"},
+        {"host": "example.test"},
+    ],
+)
+def test_other_origins_cannot_call_prefect(up, headers):
+    assert (
+        httpx.post(f"{up.api}/flows/", json={"name": "intruder"}, headers=headers, trust_env=False).status_code == 403
+    )
+
+
+def test_its_own_page_can_and_sees_every_deployment(up):
+    flows = httpx.post(f"{up.api}/flows/filter", headers={"origin": f"http://127.0.0.1:{up.port}"}, trust_env=False)
+    assert {flow["name"] for flow in flows.json()} == {"pretrain-skills", "train-controller", "skill-pipeline"}
+
+
+def test_a_second_up_names_the_busy_port(up, command):
+    done = command("wurl", "up", "--port", up.port)
+    assert done.returncode == 1
+    assert f"port {up.port}" in done.stderr
+
+
+def test_a_deployed_run_outlives_the_services(up, command):
+    parameters = ["env=user_envs:Crane-v0", "skills=2", "steps=2e4", "name=deployed", "ignore=2"]
+    flags = [part for parameter in parameters for part in ("-p", parameter)]
+    done = command(
+        "prefect",
+        "deployment",
+        "run",
+        "pretrain-skills/default",
+        *flags,
+        "--watch",
+        "--watch-interval",
+        "1",
+        PREFECT_API_URL=up.api,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    tasks = httpx.post(f"{up.api}/task_runs/filter", trust_env=False).json()
+    assert {"stage-1", "stage-2"} <= {task["name"].rpartition("-")[0] for task in tasks}
+    shown = httpx.get(f"{up.mlflow}/api/2.0/mlflow/registered-models/get?name=deployed", trust_env=False)
+    assert shown.json()["registered_model"]["latest_versions"][0]["version"] == "1"
+
+    children = psutil.Process(up.process.pid).children(recursive=True)
+    assert up.interrupt() == 0
+    assert not [child for child in children if child.is_running() and child.status() != psutil.STATUS_ZOMBIE]
+    assert len(wurl.load("deployed")) == 2

@@ -1,0 +1,43 @@
+"""Environments as users write them."""
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+class Crane(gymnasium.Env):
+    """Float64 readings near 1,000, a constant column, and lopsided action ranges."""
+
+    def __init__(self, speed=0.1, breaks_after=None, ends_after=None):
+        self.speed, self.breaks_after, self.ends_after = speed, breaks_after, ends_after
+        self.observation_space = spaces.Box(-np.inf, np.inf, (3,), np.float64)
+        self.action_space = spaces.Box(np.array([0.0, -3.0]), np.array([10.0, -1.0]), dtype=np.float64)
+        self.lifetime = 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.steps = 1000 + self.np_random.normal(0, 0.05, 2), 0
+        return np.append(self.place, 7), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        self.steps, self.lifetime = self.steps + 1, self.lifetime + 1
+        self.place = self.place + self.speed * (action - [5, -2]) / [5, 1]
+        broken = self.breaks_after is not None and self.lifetime > self.breaks_after
+        return np.append(self.place, np.nan if broken else 7), 1.0, self.steps == self.ends_after, False, {}
+
+
+def crane_with_dict_observations():
+    space = spaces.Dict(place=spaces.Box(-np.inf, np.inf, (2,), np.float64), mode=spaces.Discrete(2))
+    return gymnasium.wrappers.TransformObservation(Crane(), lambda seen: {"place": seen[:2], "mode": 1}, space)
+
+
+def crane_with_tenths():
+    env = Crane()
+    env.action_space = spaces.Box(-0.1, 0.1, (2,), np.float64)
+    return env
+
+
+gymnasium.register("Crane-v0", Crane, max_episode_steps=50)
+gymnasium.register("DictCrane-v0", crane_with_dict_observations)
+gymnasium.register("TenthsCrane-v0", crane_with_tenths)
