@@ -37,13 +37,20 @@ BODY: Preset = {
 }
 # These only make sense while skills differ by where they go, so other features leave them out.
 TRAVELLING: Preset = {"sharing": "weights", "reward": "drift", "switch_rate": 0.005}
-STEERING: Preset = TRAVELLING | {"sharing": "gait", "neighbours": ALL, "sharpness": 1, "caution": 5}
+STEERING: Preset = TRAVELLING | {
+    "sharing": "gait",
+    "neighbours": ALL,
+    "sharpness": 1,
+    "caution": 5,
+    "switch_rate": 0.015,
+    "fall_penalty": 30,
+}
 
 PRESETS: dict[str, tuple[Preset, Preset]] = {
     "wurl/FreeRun-v0": (PARTICLE | {"ignore": "0,1", "reward": "drift"}, {}),
     "wurl/TreeMaze-v0": (PARTICLE | {"features": "position"}, {}),
-    "wurl/Ant-v0": (BODY | {"ignore": "0,1,29-112"}, STEERING),
-    "Ant-v5": (BODY | {"ignore": "27-104", "first_noise": 0.3, "last_noise": 0.1}, STEERING),
+    "wurl/Ant-v0": (BODY | {"ignore": "0,1,29-112"}, STEERING | {"switch_rate": 0.004}),
+    "Ant-v5": (BODY | {"ignore": "27-104", "first_noise": 0.25, "last_noise": 0.12}, STEERING),
     "Humanoid-v5": (BODY | {"ignore": "45-347"}, STEERING),
     "HalfCheetah-v5": (BODY, TRAVELLING),
     "Hopper-v5": (BODY, TRAVELLING),

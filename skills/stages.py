@@ -1,6 +1,5 @@
 """The stage loop. A stage trains new skills against each other and against samples of all earlier ones."""
 
-import math
 from collections.abc import Callable
 from itertools import accumulate
 
@@ -14,12 +13,11 @@ from wurl.skills.audition import DIRECTIONS, audition
 from wurl.skills.budget import Budget
 from wurl.skills.collector import Rollout, by_skill, stagger
 from wurl.skills.frozen import Frozen
-from wurl.skills.learners.policies import Gaussian
 from wurl.skills.learners.ppo import PPO, Behaviour
 from wurl.skills.options import Pretraining
 from wurl.skills.rewards.apwd import APWD, pair_distances, resample
+from wurl.skills.sharing import Sharing
 from wurl.skills.training import RewardScale, few_torch_threads, train
-from wurl.skills.views import TurnedView, View
 
 SAMPLES = 1024  # states of each finished skill that are kept for later stages
 
@@ -44,15 +42,7 @@ class Growth:
         self.stages = [numbers[first : first + config.per_stage] for first in numbers[:: config.per_stage]]
         self.arena = arena = Arena(config, config.per_stage, self.budget, self.device)
         self.samples = torch.empty(0, SAMPLES, len(arena.feature_columns), device=self.device)
-
-        turned = config.sharing == "gait"
-        view = (
-            TurnedView(arena.visible, arena.env.orientation, self.device)
-            if turned
-            else View(arena.visible, self.device)
-        )
-        # The drift reward is the same wherever the body is, so its critic can do without the features.
-        self.views = view, view if turned or config.reward == "drift" else View(arena.used, self.device)
+        self.sharing = Sharing(config, arena, self.generator)
 
     def train_stage(self, report: Callable[[float], None] = lambda nearest: None) -> None:
         """Add the next stage's skills. After each rollout, `report` hears an estimate of their nearest distance."""
@@ -65,7 +55,7 @@ class Growth:
             self.arena.env.reset()
             start = self.arena.features(self.arena.env.state)[None]
             others = self.samples if index else start  # with no skill to move away from, leave the start
-            self._next_learner(index)
+            self.learner = self.sharing.next_learner(self.stages[index])
             if index == 0:
                 self.learner.watch(self.arena.explore(self.learner.behaviour(0), config.rollout_steps))
             candidates = []
@@ -73,7 +63,8 @@ class Growth:
                 now = self.budget.progress
                 audition(self.learner, self.arena, others, now + config.audition * (end - now))
                 candidates.append(self._freeze())
-            self._learn(APWD(others if count == 1 else self.samples, config, self.generator), end, report)
+            reward = APWD(others if count == 1 else self.samples, config, self.generator)
+            self._learn(reward, self.sharing.ends_with_rest(self.stages[index]), end, report)
             self._keep_farthest([*candidates, self._freeze()], others)
 
     def _deadlines(self) -> list[float]:
@@ -83,22 +74,7 @@ class Growth:
             weights[0] += 2 * self.config.skills
         return [done / sum(weights) for done in accumulate(weights)]
 
-    def _next_learner(self, index: int) -> None:
-        config, count, stages = self.config, len(self.stages[index]), len(self.stages)
-        if isinstance(self.views[0], TurnedView):  # evenly spaced in the end, and spread out within each stage
-            slots = sorted(range(config.skills), key=lambda slot: slot % stages)
-            self.views[0].face([2 * math.pi * slots[skill] / config.skills for skill in self.stages[index]])
-        has_gait = index > 0 and config.sharing == "gait"
-        policy = Gaussian(config.last_noise if has_gait else config.first_noise, config.last_noise)
-        copies = {"none": (count, count), "weights": (1, count), "gait": (1, 1)}[config.sharing]
-        learner = PPO(count, copies, self.views, len(self.arena.low), policy, config, self.generator)
-        if index > 0 and config.sharing != "none":
-            # What was shared carries over. A skill's own biases do not, or each new skill would start as a twin.
-            for new, old in ((learner.actor, self.learner.actor), (learner.critic, self.learner.critic)):
-                new.load(old.parameters() if has_gait else old.weights + new.biases)
-        self.learner = learner
-
-    def _learn(self, reward: APWD, end: float, report: Callable[[float], None]) -> None:
+    def _learn(self, reward: APWD, last_rests: bool, end: float, report: Callable[[float], None]) -> None:
         config, arena, count = self.config, self.arena, self.learner.count
         scale, whole_episodes = RewardScale(), config.rollout_steps >= arena.env.time_limit
         # A pool of episodes that scatter is far from every skill, so where it can, each episode answers for itself.
@@ -110,7 +86,10 @@ class Growth:
                 arena.env.hand_over(chance < config.switch_rate * config.rollout_steps)
             rollout = arena.explore(behaviour, config.rollout_steps)
             before, after = (arena.features(state).view(shape) for state in (rollout.state, rollout.next_state))
-            earned = scale(reward(before, after)).view_as(rollout.reward) - config.fall_penalty * rollout.terminated
+            earned = reward(before, after)
+            if last_rests:
+                earned[-1] = -(after - before)[-1].norm(dim=-1)
+            earned = scale(earned).view_as(rollout.reward) - config.fall_penalty * rollout.terminated
             earned = earned - config.caution * arena.env.risk(rollout.next_state)
             report(float(reward.nearest))
             return rollout._replace(reward=earned * (1 - config.discount))

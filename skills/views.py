@@ -52,6 +52,7 @@ class TurnedView(View):
     """Each skill sees the world turned by its own heading, so that one gait serves for every direction.
 
     The orientation is shown as a rotation matrix, which, unlike a quaternion, is the same after a full turn.
+    One more input tells the skill with no heading to stand still.
     """
 
     def __init__(self, columns: Sequence[int], orientation: Orientation | None, device: torch.device) -> None:
@@ -61,17 +62,18 @@ class TurnedView(View):
         super().__init__(plain, device)
         quaternion = torch.tensor(orientation.quaternion, device=device)
         self.terms = Terms(self.terms.columns, quaternion.repeat_interleave(4), quaternion.repeat(4))
-        self.normaliser, self.velocity = Normaliser(len(plain) + 9, device), plain.index(orientation.velocity[0])
+        self.normaliser, self.velocity = Normaliser(len(plain) + 10, device), plain.index(orientation.velocity[0])
 
-    def face(self, headings: Sequence[float]) -> None:
+    def face(self, headings: Sequence[float | None]) -> None:
         self.turns = torch.stack([self._turn(heading) for heading in headings]).to(self.terms.columns.device)
 
-    def _turn(self, heading: float) -> Tensor:
-        cos, sin, plane = math.cos(heading), math.sin(heading), slice(self.velocity, self.velocity + 2)
+    def _turn(self, heading: float | None) -> Tensor:
+        cos, sin, plane = math.cos(heading or 0), math.sin(heading or 0), slice(self.velocity, self.velocity + 2)
         turn = torch.tensor([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
         plain = torch.eye(len(self.terms.columns))
         plain[plane, plane] = turn[:2, :2].T
-        return torch.block_diag(plain, (turn @ _rotation_from_products()).reshape(16, 9))
+        rests = torch.eye(4).reshape(16, 1) * (heading is None)  # q·q, the one constant that the terms can make
+        return torch.block_diag(plain, torch.cat([(turn @ _rotation_from_products()).reshape(16, 9), rests], 1))
 
 
 def _rotation_from_products() -> Tensor:

@@ -14,7 +14,7 @@ SKETCH = 96  # points of each skill that are enough to rank its neighbours
 
 
 def resample(points: Tensor, count: int) -> Tensor:
-    """`count` of the points [..., n, d]: one from each equal run, at an offset that never falls in step with episodes."""
+    """`count` of the points [..., n, d]: one from each equal run, at offsets that never fall in step with episodes."""
     if count == points.shape[-2]:
         return points
     runs = torch.arange(count, dtype=torch.float64, device=points.device)

@@ -1,0 +1,58 @@
+"""Prints options.md from the option models and the presets: `python docs/make_options.py > docs/options.md`."""
+
+from wurl.pipeline.cli import COMMANDS
+from wurl.skills.options import ControllerTraining, Options, Pretraining, Training, spelled
+from wurl.skills.presets import PRESETS, TASKS, controller_preset, with_preset
+
+INTRODUCTION = """# Options
+
+Made by `docs/make_options.py`. Each option is a flag (`--per-stage 2`), a keyword of the Python function, a parameter
+of the deployment (`-p per_stage=2`) and a key of a `--config` file in YAML, JSON or TOML. Flags win over the file, and
+both win over the environment's preset. Lists are written `0,1,5-7`, and the empty one `none`.
+
+The same seed and `steps` give the same skills on the same machine. A budget is exceeded by up to one rollout and one
+episode a stage, and does not cover evaluation. A library has at most 1,000 skills."""
+
+
+def table(title: str, header: list[str], rows: list[list[str]]) -> None:
+    print(f"\n## {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(row), "|")
+
+
+def options(title: str, model: type[Options], inherited: type[Options]) -> None:
+    rows = []
+    for key, field in model.model_fields.items():
+        if key not in inherited.model_fields:
+            default = "required" if field.is_required() else "" if field.default is None else spelled(field.default)
+            rows.append([f"`{key}`", default, str(field.description)])
+    if rows:
+        table(title, ["Option", "Default", "Meaning"], rows)
+
+
+def presets(title: str, configs: dict[str, Training], hidden: set[str]) -> None:
+    def cell(config: Training, key: str) -> str:
+        value = getattr(config, key)
+        is_run = key == "ignore" and len(value) > 4
+        return f"{len(value)} columns" if is_run else spelled(value)
+
+    fields = type(next(iter(configs.values()))).model_fields
+    changed = [key for key in fields if any(getattr(c, key) != fields[key].default for c in configs.values())]
+    rows = [[f"`{key}`", *(cell(config, key) for config in configs.values())] for key in changed if key not in hidden]
+    table(title, ["Option", *configs], rows)
+
+
+print(INTRODUCTION)
+options("Every command that trains", Training, Options)
+options("pretrain", Pretraining, Training)
+options("run, beside those of pretrain", COMMANDS["run"].options, Pretraining)
+options("train-controller", ControllerTraining, Training)
+for name in ("evaluate", "export", "up"):
+    options(name, COMMANDS[name].options, Options)
+presets(
+    "Presets for 10 skills", {env: with_preset(Pretraining(env=env)) for env in [*PRESETS, "other"]}, {"env", "name"}
+)
+tasks = {
+    task: controller_preset(ControllerTraining(library="x", task=task), "", "x") for task in [*TASKS.values(), "other"]
+}
+presets("Presets for controllers", dict(tasks), {"task", "name", "library"})
