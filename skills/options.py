@@ -144,6 +144,7 @@ class Pretraining(Training):
     audition: Share = Field(0.3, description="Share of a stage spent finding random policies to start from.")
     first_noise: float = Field(0.4, gt=0, description="Exploration noise at first, in half action ranges.")
     last_noise: float = Field(0.1, gt=0, description="Exploration noise at the end.")
+    noise_memory: float = Field(0, ge=0, lt=1, description="Correlation of that noise from one step to the next.")
     fall_penalty: float = Field(10, ge=0, description="Cost of falling or terminating, in steps of typical reward.")
     caution: float = Field(0, ge=0, description="Cost of each step on the brink of a fall, in the same unit.")
     switch_rate: Share = Field(0, description="Chance each step that a skill takes over a body from another.")

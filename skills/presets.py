@@ -24,38 +24,40 @@ PARTICLE: Preset = {
 BODY: Preset = {
     "per_stage": ALL,
     "features": "position",
+    "steps_per_skill": 400_000,
     "simulations": 160,
     "rollout_steps": 16,
     "hidden": (128, 128),
-    "learning_rate": 1e-3,
+    "learning_rate": 1.3e-3,
+    "epochs": 3,
     "audition": 0,
-    "epochs": 2,
     "first_noise": 0.6,
-    "last_noise": 0.2,
+    "last_noise": 0.1,
+    "noise_memory": 0.5,
     "draft": 0.85,
-    "steps_per_skill": 400_000,
 }
-# These only make sense while skills differ by where they go, so other features leave them out.
-TRAVELLING: Preset = {"sharing": "weights", "reward": "drift", "switch_rate": 0.005}
-STEERING: Preset = TRAVELLING | {
-    "sharing": "gait",
-    "neighbours": ALL,
-    "sharpness": 1,
-    "caution": 5,
-    "switch_rate": 0.015,
-    "fall_penalty": 30,
-}
+# Bodies with short control steps need to look further ahead.
+FINE_STEPS: Preset = {"simulations": 100, "rollout_steps": 32, "discount": 0.99, "gae_lambda": 0.95}
 
+# These only make sense while skills differ by where they go, so other features leave them out.
+TRAVELLING: Preset = {"reward": "drift", "sharing": "weights", "neighbours": ALL, "sharpness": 2}
+BALANCING: Preset = TRAVELLING | {"sharpness": 1, "fall_penalty": 60}
+STEERING: Preset = BALANCING | {"sharing": "gait", "fall_penalty": 30, "caution": 5, "switch_rate": 0.015}
+
+# For each environment: what always holds, and what holds with position features.
 PRESETS: dict[str, tuple[Preset, Preset]] = {
     "wurl/FreeRun-v0": (PARTICLE | {"ignore": "0,1", "reward": "drift"}, {}),
     "wurl/TreeMaze-v0": (PARTICLE | {"features": "position"}, {}),
-    "wurl/Ant-v0": (BODY | {"ignore": "0,1,29-112"}, STEERING | {"switch_rate": 0.004}),
-    "Ant-v5": (BODY | {"ignore": "27-104", "first_noise": 0.25, "last_noise": 0.12}, STEERING),
-    "Humanoid-v5": (BODY | {"ignore": "45-347"}, STEERING),
-    "HalfCheetah-v5": (BODY, TRAVELLING),
-    "Hopper-v5": (BODY, TRAVELLING),
-    "Swimmer-v5": (BODY, TRAVELLING),
-    "Walker2d-v5": (BODY, TRAVELLING),
+    "wurl/Ant-v0": (
+        BODY | {"ignore": "0,1,29-112", "first_noise": 0.8, "last_noise": 0.3},
+        STEERING | {"fall_penalty": 10, "caution": 2, "switch_rate": 0.004},
+    ),
+    "Ant-v5": (BODY | {"ignore": "27-104", "first_noise": 0.25, "last_noise": 0.12, "noise_memory": 0.25}, STEERING),
+    "Humanoid-v5": (BODY | FINE_STEPS | {"ignore": "45-347"}, STEERING | {"switch_rate": 0.002}),
+    "HalfCheetah-v5": (BODY | {"last_noise": 0.05, "draft": 0}, TRAVELLING | {"sharing": "none", "sharpness": 4}),
+    "Hopper-v5": (BODY | FINE_STEPS, BALANCING),
+    "Swimmer-v5": (BODY | FINE_STEPS, TRAVELLING),
+    "Walker2d-v5": (BODY | FINE_STEPS, BALANCING),
 }
 
 TASKS = {"wurl/FreeRun-v0": "wurl/FreeRunNavigation-v0", "wurl/Ant-v0": "wurl/AntNavigation-v0"}

@@ -36,7 +36,7 @@ class Sharing:
         if isinstance(self.actor_view, TurnedView):
             self.actor_view.face(self.headings[stage.start : stage.stop])
         has_gait = self.last is not None and config.sharing == "gait"
-        policy = Gaussian(config.last_noise if has_gait else config.first_noise, config.last_noise)
+        policy = Gaussian(config.last_noise if has_gait else config.first_noise, config.last_noise, config.noise_memory)
         copies = {"none": (count, count), "weights": (1, count), "gait": (1, 1)}[config.sharing]
         learner = PPO(count, copies, (self.actor_view, self.critic_view), self.actions, policy, config, self.generator)
         if config.sharing == "weights":  # a skill's first biases are its code, which must differ from the start

@@ -1,14 +1,18 @@
 """How a network's output becomes a random action. `progress` runs from 0 to 1 over training."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
+Sampler = Callable[[Tensor], Tensor]
+
 
 class Policy(Protocol):
-    def sample(self, output: Tensor, progress: float, generator: torch.Generator) -> Tensor: ...
+    def sampler(self, progress: float, generator: torch.Generator) -> Sampler:
+        """From outputs to actions, for the consecutive steps of one rollout."""
 
     def log_probability(self, output: Tensor, action: Tensor, progress: float) -> Tensor:
         """Up to a term that does not depend on the output."""
@@ -23,12 +27,21 @@ class Gaussian:
 
     first_noise: float
     last_noise: float
+    memory: float  # correlation from step to step: a heavy body barely feels noise that flickers
 
     def noise(self, progress: float) -> float:
         return self.first_noise * (self.last_noise / self.first_noise) ** progress
 
-    def sample(self, output: Tensor, progress: float, generator: torch.Generator) -> Tensor:
-        return output + torch.empty_like(output).normal_(0, self.noise(progress), generator=generator)
+    def sampler(self, progress: float, generator: torch.Generator) -> Sampler:
+        noise: Tensor | None = None
+
+        def sample(output: Tensor) -> Tensor:
+            nonlocal noise
+            fresh = torch.empty_like(output).normal_(0, self.noise(progress), generator=generator)
+            noise = fresh if noise is None else self.memory * noise + (1 - self.memory**2) ** 0.5 * fresh
+            return output + noise
+
+        return sample
 
     def log_probability(self, output: Tensor, action: Tensor, progress: float) -> Tensor:
         return (action - output).square().sum(-1) * (-0.5 / self.noise(progress) ** 2)
@@ -42,8 +55,9 @@ class Gaussian:
 class Categorical:
     entropy: float
 
-    def sample(self, output: Tensor, progress: float, generator: torch.Generator) -> Tensor:
-        return (output - torch.empty_like(output).exponential_(generator=generator).log()).argmax(-1)  # Gumbel-max
+    def sampler(self, progress: float, generator: torch.Generator) -> Sampler:
+        """By the Gumbel-max trick."""
+        return lambda output: (output - torch.empty_like(output).exponential_(generator=generator).log()).argmax(-1)
 
     def log_probability(self, output: Tensor, action: Tensor, progress: float) -> Tensor:
         return output.log_softmax(-1).gather(-1, action[..., None])[..., 0]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from wurl.skills.collector import Rollout, by_skill
-from wurl.skills.learners.policies import Policy
+from wurl.skills.learners.policies import Policy, Sampler
 from wurl.skills.networks import Adam, StackedMLP
 from wurl.skills.options import Training
 from wurl.skills.views import View
@@ -38,11 +38,11 @@ class Behaviour:
     count: int
     policy: Policy
     progress: float
-    generator: torch.Generator
+    sample: Sampler
 
     def __call__(self, state: Tensor) -> Tensor:
         output = self.actor(self.view(state.unflatten(0, (self.count, -1))))
-        return self.policy.sample(output, self.progress, self.generator).flatten(0, 1)
+        return self.sample(output).flatten(0, 1)
 
     def log_probability(self, state: Tensor, action: Tensor) -> Tensor:
         return self.policy.log_probability(self.actor(self.view(state)), action, self.progress)
@@ -73,7 +73,7 @@ class PPO:
 
     def behaviour(self, progress: float) -> Behaviour:
         actor, view = deepcopy((self.actor, self.actor_view))
-        return Behaviour(actor, view, self.count, self.policy, progress, self.generator)
+        return Behaviour(actor, view, self.count, self.policy, progress, self.policy.sampler(progress, self.generator))
 
     def watch(self, rollout: Rollout) -> None:
         """Fit the normalisers to these states too."""
