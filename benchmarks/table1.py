@@ -24,7 +24,7 @@ EPISODES, PROJECTIONS = 50, 5
 def nearest_pwd(library: Any, noise: float, seed: int) -> float:
     """The authors' figure. `noise` is the deviation of sampled actions, in half action ranges."""
     name, space, states = library.metadata["env"], library.action_space, []
-    env = make_env(name, {}, EPISODES, seed + 2**33, time_limit=1000 if name == "Humanoid-v5" else 200)
+    env = make_env(name, {}, EPISODES, seed + 2**33, at_most=1000 if name == "Humanoid-v5" else 200)
 
     def act(observations: np.ndarray, skills: np.ndarray) -> np.ndarray:
         jitter = env.rng.normal(0, noise, (EPISODES, *space.shape)) * (space.high - space.low) / 2

@@ -63,19 +63,15 @@ def evaluate(reference: str | os.PathLike[str], **options: Any) -> Result:
             f"{env} has {probe.observation_size} observation columns and the actions {probe.action_space}, "
             f"but {reference} needs {model.observation_size} and {model.action_space}"
         )
+    metadata |= {"env": env, "env_kwargs": kwargs}
     if model.kind == "controller":
-        return model.summary(given.reference) | {
-            "env": env,
-            "scores": score_controller(model.act, env, kwargs, given.seed)[0],
-        }
-    features = given.features or metadata["features"]
-    found = score_skills(model.act, len(model), env, kwargs, features, metadata["episode_steps"], given.seed)
-    return model.summary(given.reference) | {
-        "env": env,
-        "scores": found.scores,
-        "skills": found.cards,
-        "distances": found.distances.tolist(),
-    }
+        metadata["scores"], _ = score_controller(model.act, env, kwargs, given.seed)
+    else:
+        features = given.features or metadata["features"]
+        found = score_skills(model.act, len(model), env, kwargs, features, metadata["episode_steps"], given.seed)
+        metadata |= {"features": features, "scores": found.scores, "skills": found.cards}
+        metadata["distances"] = found.distances.tolist()
+    return model.summary(given.reference)
 
 
 def export(reference: str | os.PathLike[str], output: str | os.PathLike[str], skill: int | None = None) -> Result:

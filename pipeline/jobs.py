@@ -147,7 +147,9 @@ class ControllerJob(Job):
 def plan_pipeline(options: Pipeline) -> tuple[Pretraining, dict[str, Any]]:
     """The options of both halves, less the controller's library. Checks that the task will suit the skills."""
     given = options.given()
-    second = {"task": given.pop("task", None), "seed": options.seed}
+    task_kwargs = options.env_kwargs if options.task == options.env else {}
+    second: dict[str, Any] = {"seed": options.seed, "task_kwargs": task_kwargs}
+    second |= {key: given.pop(key) for key in ("task", "task_kwargs") if key in given}
     if options.steps:
         second["steps"] = max(1, round(options.steps * CONTROLLER_SHARE))
         given["steps"] = max(1, options.steps - second["steps"])
@@ -158,7 +160,7 @@ def plan_pipeline(options: Pipeline) -> tuple[Pretraining, dict[str, Any]]:
     controller = controller_preset(
         ControllerTraining.parse(second | {"library": first.name}), first.env, str(first.name)
     )
-    task = make_env(str(controller.task), {}, 1, 0)
+    task = make_env(str(controller.task), controller.task_kwargs, 1, 0)
     check_task(env, task.observation_space, task.action_space)
     env.close()
     task.close()

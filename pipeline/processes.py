@@ -26,7 +26,7 @@ class Service:
         self.log.parent.mkdir(exist_ok=True)
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", *arguments],
+                [sys.executable, "-P", "-m", "wurl.pipeline.tether", *arguments],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -59,6 +59,13 @@ class Service:
             if time.monotonic() > deadline:
                 raise WurlError(f"{self.name} did not start in {START_SECONDS} s; see {self.log}")
             time.sleep(0.1)
+
+
+def bypass_proxies() -> None:
+    """Prefect's client would send even loopback traffic to a proxy that the user has set."""
+    listed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+    if listed != "*" and "127.0.0.1" not in listed.split(","):
+        os.environ.update(dict.fromkeys(("no_proxy", "NO_PROXY"), f"{listed},127.0.0.1".lstrip(",")))
 
 
 def answers(url: str) -> bool:

@@ -3,9 +3,7 @@
 With a process worker, whoever can call the API can run commands, and by default any web page can.
 """
 
-import os
 import sys
-import threading
 from typing import Any
 
 import uvicorn
@@ -37,14 +35,7 @@ def same_origin_only(app: Any, port: int) -> Any:
 
 def serve(port: int, temporary: bool) -> None:
     app = same_origin_only(create_app(ephemeral=temporary, final=True), port)
-    server = uvicorn.Server(uvicorn.Config(app, "127.0.0.1", port, log_level="error", timeout_graceful_shutdown=2))
-
-    def stop_with_parent() -> None:
-        os.read(0, 1)  # returns once the parent's end of the pipe closes, however the parent ends
-        server.should_exit = True
-
-    threading.Thread(target=stop_with_parent, daemon=True).start()
-    server.run()
+    uvicorn.run(app, host="127.0.0.1", port=port, log_level="error", timeout_graceful_shutdown=2)
 
 
 if __name__ == "__main__":

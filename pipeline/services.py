@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from wurl.errors import WurlError
-from wurl.pipeline.processes import Service, answers, free_port
+from wurl.pipeline.processes import Service, answers, bypass_proxies, free_port
 from wurl.registry.home import home
 
 POOL = "wurl"  # as in prefect.yaml
@@ -39,6 +39,7 @@ def prefect_api(meanwhile: Callable[[], object]) -> Iterator[None]:
     """
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
+    bypass_proxies()
     url = PREFECT_API_URL.value()
     if not url and _address_file().exists() and answers(f"{_address_file().read_text()}/health"):
         url = _address_file().read_text()
@@ -87,6 +88,7 @@ def up(port: int, mlflow_port: int, announce: Callable[[str, str], None]) -> Non
     """Run the Prefect server, a worker and the MLflow UI until interrupted. `announce` hears both addresses."""
     from wurl.registry.store import Store
 
+    bypass_proxies()
     port, store = free_port(port), Store().uri
     remote = store.startswith(("http://", "https://"))
     mlflow_url = store if remote else f"http://127.0.0.1:{free_port(mlflow_port)}"

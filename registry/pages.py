@@ -23,7 +23,7 @@ SCORES = {
 def page(model: "Model", origin: "Origin") -> str:
     metadata, library = model.metadata, model.kind == "library"
     (width,), actions = metadata["observation_space"]["shape"], len(metadata["action_space"]["low"])
-    scores = "\n".join(f"| {SCORES[name]} | {value:.4g} |" for name, value in metadata["scores"].items())
+    scores = "\n".join(f"- {SCORES[name]}: **{value:.4g}**" for name, value in metadata["scores"].items())
     call = "action = model.act(observation, skill=0)" if library else "action, state = model.act(observation, state)"
     other = '"skill": skills' if library else '"state": states'
     second = "`skill` int64 [batch]" if library else "`state` int64 [batch, 2] (zeros as an episode starts)"
@@ -31,8 +31,8 @@ def page(model: "Model", origin: "Origin") -> str:
     # The version list shows the first line as it is, so that line has no markup.
     return f"""{_plain(model.headline)}.
 
-| On fresh episodes of the exported file | |
-|---|---|
+On fresh episodes of the exported file:
+
 {scores}
 
 Inputs: `observation` float32 [batch, {width}] and {second}. Output: `action` float32 [batch, {actions}]\

@@ -43,6 +43,8 @@ class Store:
                 experiment = self.client.get_experiment_by_name(EXPERIMENT)
             except MlflowException as error:
                 raise WurlError(f"cannot open the MLflow store: {error.message}") from error
+            if experiment and experiment.lifecycle_stage == "deleted":  # MLflow keeps its name taken
+                self.client.restore_experiment(experiment.experiment_id)
             location = (home() / "artifacts").as_uri() if self.uri.startswith("sqlite:") else None
             self.experiment_id = (
                 experiment.experiment_id if experiment else self.client.create_experiment(EXPERIMENT, location)
@@ -81,7 +83,11 @@ class Store:
         source = f"{self.client.get_run(run_id).info.artifact_uri}/model"
         version = self.client.create_model_version(name, source, run_id, {key: str(tag) for key, tag in tags.items()})
         origin = Origin(name, int(version.version))
-        self.client.update_model_version(name, version.version, describe(origin))
+        try:
+            self.client.update_model_version(name, version.version, describe(origin))
+        except BaseException:
+            self.client.delete_model_version(name, version.version)
+            raise
         return origin
 
     def check_name(self, name: str, kind: str) -> None:

@@ -18,8 +18,7 @@ class Arena:
     def __init__(self, config: Pretraining, skills: int, budget: Budget, device: torch.device) -> None:
         """Enough simulations to give each of `skills` skills the same number."""
         size = skills * math.ceil(config.simulations / skills)
-        self.env = env = make_env(config.env, config.env_kwargs, size, config.seed, device)
-        env.time_limit = min(env.time_limit, config.episode_steps)
+        self.env = env = make_env(config.env, config.env_kwargs, size, config.seed, device, config.episode_steps)
         self.budget, self.falls_end_episodes = budget, config.fall_penalty > 0
         self.low = torch.as_tensor(env.action_space.low, device=device)
         self.high = torch.as_tensor(env.action_space.high, device=device)
@@ -41,8 +40,10 @@ class Arena:
         self.budget.steps += steps * self.env.size
         return collect(self.env, behaviour, steps, self.to_env, self.falls_end_episodes)
 
-    def play(self, policy: Callable[[Tensor], Tensor]) -> Tensor:
-        """The features [simulations, time, d] of one episode's length from a fresh start."""
+    def play(self, policy: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
+        """An episode's length from a fresh start: features [simulations, time, d], and the share before any fall."""
         self.env.reset()
         self.budget.steps += self.env.time_limit * self.env.size
-        return self.features(collect(self.env, policy, self.env.time_limit).next_state)
+        rollout = collect(self.env, policy, self.env.time_limit)
+        upright = (rollout.fallen & self.falls_end_episodes).cumsum(1) == 0
+        return self.features(rollout.next_state), upright.float().mean(1)

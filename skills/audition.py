@@ -1,5 +1,7 @@
 """Choose where a stage starts. Gradients only find the nearest gap between skills; random trials find the widest."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
@@ -27,13 +29,18 @@ def audition(learner: PPO, arena: Arena, others: Tensor, until: float) -> None:
         trials = _random_policies(learner, arena.env.size)
         if best and progress > 0.4:
             _vary(trials, best[2:])
-        paths = arena.play(lambda state: arena.to_env(trials(learner.actor_view(state[:, None]))[:, 0]))  # noqa: B023
+        paths, survival = arena.play(partial(_act, trials, learner, arena))
         paths = resample(paths, SKETCH)
-        pool = [paths, pair_distances(paths, others, directions).amin((1, 2)), *trials.parameters()]
+        # Crashing reaches extreme states, so distance counts only as far as a policy stays up.
+        pool = [paths, survival * pair_distances(paths, others, directions).amin((1, 2)), *trials.parameters()]
         pool = list(map(torch.cat, zip(best, pool, strict=True))) if best else pool
         chosen = _farthest(pool[0], pool[1], learner.count, directions)
         best = [column[chosen] for column in pool]
     learner.actor.load(listed[: learner.count] for listed in best[2:])
+
+
+def _act(trials: StackedMLP, learner: PPO, arena: Arena, state: Tensor) -> Tensor:
+    return arena.to_env(trials(learner.actor_view(state[:, None]))[:, 0])
 
 
 def _farthest(paths: Tensor, nearest: Tensor, count: int, directions: Tensor) -> Tensor:

@@ -54,8 +54,7 @@ def evaluate(
     seed += 2**32
     counted = max(1, round(COVERAGE_EPISODES / skills))
     episodes = max(EPISODES, counted)
-    env = make_env(env_id, env_kwargs, skills * episodes, seed)
-    env.time_limit = min(env.time_limit, episode_steps)
+    env = make_env(env_id, env_kwargs, skills * episodes, seed, at_most=episode_steps)
     columns, owners = feature_columns(env, features), np.arange(skills).repeat(episodes)
 
     rollout = play(env, act, owners)
@@ -63,7 +62,8 @@ def evaluate(
     by_time = zip(states.transpose(1, 2), live.mT, strict=True)  # so that thinning treats every step alike
     distances = pairwise_distances([own[alive][:, columns] for own, alive in by_time])
     nearest = distances.clone().fill_diagonal_(torch.inf).amin(1)
-    chains = make_env(env_id, env_kwargs, CHAINS, seed + 1, time_limit=CHAIN_STEPS)
+    chains = make_env(env_id, env_kwargs, CHAINS, seed + 1)
+    chains.time_limit = CHAIN_STEPS
     scores = {
         "nearest_wd": nearest.mean().item(),
         "closest_pair_wd": nearest.min().item(),

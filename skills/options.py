@@ -166,6 +166,7 @@ class Pipeline(Pretraining):
     """Pretrain skills, then train a controller on them. Registers NAME and NAME-controller."""
 
     task: str | None = Field(None, description="Gymnasium id of the task. By default, the environment's navigation.")
+    task_kwargs: Arguments | None = Field(None, description="Its arguments; by default env_kwargs, if it is env.")
 
 
 class Showing(Options):

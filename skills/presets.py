@@ -35,6 +35,8 @@ BODY: Preset = {
     "last_noise": 0.1,
     "noise_memory": 0.5,
     "draft": 0.85,
+    "reward": "credit",
+    "neighbours": 2,
 }
 # Bodies with short control steps need to look further ahead.
 FINE_STEPS: Preset = {"simulations": 100, "rollout_steps": 32, "discount": 0.99, "gae_lambda": 0.95}

@@ -108,14 +108,14 @@ class Growth:
         """PPO improves the noisy policy, which now and then leaves the noiseless one worse than it started."""
         directions = random_directions(DIRECTIONS, others, self.generator)
 
-        def sample(skills: Frozen) -> Tensor:
-            paths = self.arena.play(lambda state: skills(state.unflatten(0, (len(skills), -1))).flatten(0, 1))
-            return resample(by_skill(paths, len(skills)), SAMPLES)
+        def judge(skills: Frozen) -> tuple[float, Frozen, Tensor]:
+            count = len(skills)
+            paths, survival = self.arena.play(lambda state: skills(state.unflatten(0, (count, -1))).flatten(0, 1))
+            samples = resample(by_skill(paths, count), SAMPLES)
+            distances = pair_distances(samples, torch.cat([samples, resample(others, SAMPLES)]), directions).amin(2)
+            nearest = distances.fill_diagonal_(torch.inf).amin(1)
+            return (nearest * by_skill(survival, count).mean(1)).mean().item(), skills, samples
 
-        def nearest(samples: Tensor) -> float:
-            everyone = torch.cat([samples, resample(others, SAMPLES)])
-            return pair_distances(samples, everyone, directions).amin(2).fill_diagonal_(torch.inf).amin(1).mean().item()
-
-        skills, samples = max(((skills, sample(skills)) for skills in candidates), key=lambda pair: nearest(pair[1]))
+        _, skills, samples = max(map(judge, candidates), key=lambda judged: judged[0])
         self.skills = self.skills.followed_by(skills) if len(self.samples) else skills
         self.samples = torch.cat([self.samples, samples])

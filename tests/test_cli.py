@@ -9,13 +9,26 @@ import pytest
 import wurl
 from wurl.pipeline.cli import main
 from wurl.pipeline.config_file import read_config
+from wurl.pipeline.jobs import plan_pipeline
+from wurl.pipeline.processes import free_port
 from wurl.registry.store import Store
-from wurl.skills.options import Pretraining
+from wurl.skills.options import Pipeline, Pretraining
 from wurl.skills.presets import with_preset
 
 
 def test_a_users_own_environment_from_training_to_a_lone_file(command, tmp_path):
-    done = command("wurl", "pretrain", "--env", "user_envs:Crane-v0", "--skills", "4", "--json")
+    done = command(
+        "wurl",
+        "pretrain",
+        "--env",
+        "user_envs:Crane-v0",
+        "--skills",
+        "4",
+        "--json",
+        HTTP_PROXY=f"http://127.0.0.1:{free_port()}",
+        NO_PROXY="",
+        no_proxy="",
+    )
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     assert result["reference"] == "crane/1"
@@ -119,6 +132,19 @@ def test_config_files_as_people_save_them(tmp_path, file, content):
     assert Pretraining.parse(read_config(tmp_path / file, {})) == expected
     overridden = Pretraining.parse(read_config(tmp_path / file, {"skills": "5", "minutes": "2"}))
     assert (overridden.skills, overridden.minutes, overridden.steps) == (5, 2, None)
+
+
+def test_a_pipeline_passes_its_environments_arguments_to_the_same_task():
+    crane = "user_envs:Crane-v0"
+    _, controller = plan_pipeline(Pipeline(env=crane, env_kwargs={"speed": 2}, task=crane))
+    assert controller["task_kwargs"] == {"speed": 2}
+
+
+def test_a_deleted_experiment_does_not_block_training():
+    store = Store()
+    store.client.delete_experiment(store.experiment_id)
+    with Store().run("after-deletion", {}) as run_id:
+        assert store.client.get_run(run_id).info.status == "RUNNING"
 
 
 def test_a_stored_config_resolves_to_itself():

@@ -105,7 +105,8 @@ def test_freerun_by_hand():
 
 
 def test_the_maze_keeps_points_out_of_walls_and_has_four_leaves():
-    env, generator = make_env("wurl/TreeMaze-v0", {}, 4000, 0, time_limit=10**6), torch.Generator().manual_seed(0)
+    env, generator = make_env("wurl/TreeMaze-v0", {}, 4000, 0), torch.Generator().manual_seed(0)
+    env.time_limit = 10**6
     paths = []
     for _ in range(30):
         action = torch.rand(env.size, 2, generator=generator) * 2 - torch.tensor([1, 0.8])
@@ -150,7 +151,7 @@ def test_ant_navigation_ignores_a_goal_out_of_turn():
     ],
 )
 def test_no_reset_is_stored_as_a_transition(name, kwargs, terminates):
-    env = make_env(name, kwargs, 3, 0, time_limit=50)
+    env = make_env(name, kwargs, 3, 0, at_most=50)
     rollout = collect(env, lambda _: torch.tensor(env.action_space.high).expand(3, -1), 120)
     moves = (rollout.next_state - rollout.state)[..., 0]
     assert 0 < moves.min() <= moves.max() < 0.101
@@ -172,6 +173,11 @@ def test_dict_observations_are_flattened():
     assert sorted(env.observation[0].round().tolist()) == [0, 1, 1000, 1000]
 
 
+def test_episode_lengths():
+    limits = [make_env(f"user_envs:{name}-v0", {}, 1, 0, at_most=2000).time_limit for name in ("Crane", "DictCrane")]
+    assert limits == [50, 2000]
+
+
 def test_float32_bounds_stay_inside_float64_ones():
     space = make_env("user_envs:TenthsCrane-v0", {}, 1, 0).action_space
     assert -0.1 <= float(space.low[0]) < -0.0999999
@@ -183,6 +189,7 @@ def test_float32_bounds_stay_inside_float64_ones():
     [
         ("wurl/FreRun-v0", {}, "FreeRun"),
         ("no_such_module:Env-v0", {}, "no_such_module"),
+        ("user_envs:WideCrane-v0", {}, r"shape \(3,\), but returned \(4,\)"),
         ("CartPole-v1", {}, "Box"),
         ("Pendulum-v1", {"gravity": 1}, "gravity"),
         ("wurl/FreeRun-v0", {"size": 1}, "takes no arguments"),

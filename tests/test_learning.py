@@ -65,6 +65,14 @@ def test_nothing_separates_without_learning():
     assert closest_pair(grow(skills=3, steps=100_000, audition=0, learning_rate=1e-12)) < 1
 
 
+def test_skills_that_crash_do_not_win_the_audition():
+    growth = grow(env="user_envs:Crane-v0", env_kwargs={"reach": 1}, skills=2)
+    skills = growth.skills
+    _, survival = growth.arena.play(lambda state: skills(state.unflatten(0, (2, -1))).flatten(0, 1))
+    assert survival.mean() > 0.85  # heading straight out crashes after a fifth of the episode
+    assert closest_pair(growth) > 0.5
+
+
 def test_ants_learn_to_walk_apart():
     growth = grow(env="wurl/Ant-v0", skills=4, steps=250_000)
     assert closest_pair(growth) > 1.5

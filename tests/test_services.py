@@ -84,3 +84,14 @@ def test_a_deployed_run_outlives_the_services(up, command):
     assert up.interrupt() == 0
     assert not [child for child in children if child.is_running() and child.status() != psutil.STATUS_ZOMBIE]
     assert len(wurl.load("deployed")) == 2
+
+
+def test_nothing_outlives_a_kill():
+    running = Running()
+    with running.process:
+        assert any(line.startswith("Ready") for line in running.process.stdout)
+        children = psutil.Process(running.process.pid).children(recursive=True)
+        running.process.kill()
+    _, left = psutil.wait_procs(children, 20)
+    assert len(children) >= 3
+    assert not [child.cmdline() for child in left if child.status() != psutil.STATUS_ZOMBIE]

@@ -8,8 +8,9 @@ from gymnasium import spaces
 class Crane(gymnasium.Env):
     """Float64 readings near 1,000, a constant column, and lopsided action ranges."""
 
-    def __init__(self, speed=0.1, breaks_after=None, ends_after=None):
+    def __init__(self, speed=0.1, breaks_after=None, ends_after=None, reach=np.inf):
         self.speed, self.breaks_after, self.ends_after = speed, breaks_after, ends_after
+        self.reach = reach
         self.observation_space = spaces.Box(-np.inf, np.inf, (3,), np.float64)
         self.action_space = spaces.Box(np.array([0.0, -3.0]), np.array([10.0, -1.0]), dtype=np.float64)
         self.lifetime = 0
@@ -24,12 +25,17 @@ class Crane(gymnasium.Env):
         self.steps, self.lifetime = self.steps + 1, self.lifetime + 1
         self.place = self.place + self.speed * (action - [5, -2]) / [5, 1]
         broken = self.breaks_after is not None and self.lifetime > self.breaks_after
-        return np.append(self.place, np.nan if broken else 7), 1.0, self.steps == self.ends_after, False, {}
+        ends = self.steps == self.ends_after or np.abs(self.place - 1000).max() > self.reach
+        return np.append(self.place, np.nan if broken else 7), 1.0, bool(ends), False, {}
 
 
 def crane_with_dict_observations():
     space = spaces.Dict(place=spaces.Box(-np.inf, np.inf, (2,), np.float64), mode=spaces.Discrete(2))
     return gymnasium.wrappers.TransformObservation(Crane(), lambda seen: {"place": seen[:2], "mode": 1}, space)
+
+
+def crane_with_too_many_readings():
+    return gymnasium.wrappers.TransformObservation(Crane(), lambda seen: np.append(seen, 0), None)
 
 
 def crane_with_tenths():
@@ -40,4 +46,5 @@ def crane_with_tenths():
 
 gymnasium.register("Crane-v0", Crane, max_episode_steps=50)
 gymnasium.register("DictCrane-v0", crane_with_dict_observations)
+gymnasium.register("WideCrane-v0", crane_with_too_many_readings)
 gymnasium.register("TenthsCrane-v0", crane_with_tenths)

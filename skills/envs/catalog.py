@@ -32,16 +32,16 @@ LONGEST_EPISODE = 1000  # for an environment with no time limit of its own
 
 
 def make_env(
-    name: str, kwargs: dict[str, Any], size: int, seed: int, device: torch.device = CPU, time_limit: int | None = None
+    name: str, kwargs: dict[str, Any], size: int, seed: int, device: torch.device = CPU, at_most: int | None = None
 ) -> BatchEnv:
-    """`size` simulations, ready to step. Arguments may change a stock task in any way, so Gymnasium then runs it."""
+    """`size` simulations, ready to step, with episodes of `at_most` that many steps."""
     if name in BUILT_IN and not kwargs:
         env, spec = BUILT_IN[name](size, seed, device), gymnasium.spec(name)
     elif name in BUILT_IN and name.startswith("wurl/"):
         raise WurlError(f"{name} takes no arguments; got {kwargs}")
-    else:
+    else:  # arguments may change a stock task in any way, so Gymnasium runs it
         env = VectorEnv(name, kwargs, size, seed, device)
         spec = env.envs.get_attr("spec")[0]
-    env.time_limit = time_limit or spec.max_episode_steps or LONGEST_EPISODE
+    env.time_limit = min(filter(None, (spec.max_episode_steps, at_most)), default=LONGEST_EPISODE)
     env.reset()
     return env

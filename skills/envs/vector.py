@@ -72,4 +72,11 @@ def _make(name: str, kwargs: dict[str, Any]) -> gymnasium.Env:
     if not observations.is_np_flattenable or len(observations.shape or ()) > 2:
         raise WurlError(f"{name} has the observation space {observations}; skills need state vectors, not images")
     is_flat = isinstance(observations, spaces.Box) and len(observations.shape) == 1
-    return env if is_flat else gymnasium.wrappers.FlattenObservation(env)
+    flat, shape = env if is_flat else gymnasium.wrappers.FlattenObservation(env), (spaces.flatdim(observations),)
+
+    def checked(observation: Any) -> Any:
+        if np.shape(observation) != shape:
+            raise WurlError(f"{name} declares observations of shape {shape}, but returned {np.shape(observation)}")
+        return observation
+
+    return gymnasium.wrappers.TransformObservation(flat, checked, None)
