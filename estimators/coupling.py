@@ -75,8 +75,7 @@ class Coupling:
         self.mass = plan.mass
         self.sources, matched_x = _matched(x, directions, plan.rows)
         _, matched_y = _matched(y, directions, plan.columns)
-        offsets = matched_x - matched_y
-        self.costs = root((offsets * offsets).sum(-2), 2)  # [..., p, e]
+        self.costs = torch.linalg.vector_norm(matched_x - matched_y, dim=-1)  # [..., p, e]
 
     def total_cost(self, order: float = 1) -> Tensor:
         """sum_ij P_ij |x_i - y_j|^order for each direction, as [..., p]."""
@@ -90,9 +89,10 @@ class Coupling:
 
 
 def _matched(points: Tensor, directions: Tensor, ranks: Tensor) -> tuple[Tensor, Tensor]:
-    """The index [..., p, e] and the coordinates [..., p, d, e] of the point in each entry of the plan."""
+    """The index [..., p, e] and the coordinates [..., p, e, d] of the point in each entry of the plan."""
     fixed = points.detach()
     # Far from the origin, float32 projections would tie; a shift does not change the order.
     index = at_ranks(argsort(project(fixed - fixed.mean(-2, keepdim=True), directions)), ranks)
-    shape = (*index.shape[:-1], points.shape[-1], -1)
-    return index, points.mT.contiguous().unsqueeze(-3).expand(shape).gather(-1, index.unsqueeze(-2).expand(shape))
+    rows = points.flatten(0, -2)
+    starts = torch.arange(0, len(rows), points.shape[-2], device=points.device).view(*points.shape[:-2], 1, 1)
+    return index, rows.index_select(0, (index + starts).flatten()).unflatten(0, index.shape)

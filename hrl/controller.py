@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wurl.errors import WurlError
 from wurl.hrl.library import Skills
 from wurl.hrl.skill_env import SkillEnv
 from wurl.skills.budget import Budget
@@ -47,6 +48,8 @@ class MetaTraining:
         def gather(behaviour: Behaviour) -> Rollout:
             self.budget.steps += config.rollout_steps * config.horizon * env.size
             rollout = collect(env, behaviour, config.rollout_steps)
+            if not rollout.reward.isfinite().all():
+                raise WurlError(f"{config.task} returned a reward of NaN or infinity")
             report(float(rollout.reward.sum() / rollout.duration.sum()))
             return rollout._replace(reward=scale(rollout.reward) * (1 - config.discount**config.horizon))
 

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from wurl.errors import WurlError
+from wurl.pipeline.summaries import Result
 from wurl.skills.options import ControllerTraining, Evaluating, Exporting, Options, Pipeline, Pretraining
-
-Result = dict[str, Any]
 
 
 def pretrain(**options: Any) -> Result:

@@ -1,8 +1,10 @@
 """The steps of each flow, free of Prefect. Making a job checks its options and trains nothing."""
 
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from wurl.hrl.controller import MetaTraining, score_controller
 from wurl.hrl.library import check_task
 from wurl.pipeline import plots
 from wurl.pipeline.progress import stderr, tracking
+from wurl.pipeline.summaries import Result
 from wurl.registry import bundles, pages
 from wurl.registry.references import load_library
 from wurl.registry.store import Store
@@ -23,11 +26,10 @@ from wurl.skills.options import ControllerTraining, Options, Pipeline, Pretraini
 from wurl.skills.presets import controller_preset, default_name, with_preset
 from wurl.skills.stages import Growth
 
-Result = dict[str, Any]
 CONTROLLER_SHARE = 0.25  # of a budget that covers the whole pipeline
 
 
-class Job:
+class Job(ABC):
     """Train, evaluate, then register one version, all within one MLflow run."""
 
     kind: str
@@ -49,8 +51,9 @@ class Job:
     def tracking(self) -> Any:
         return tracking(self.name, self.metric, self.budget, self.curve)
 
+    @abstractmethod
     def evaluate(self) -> None:
-        raise NotImplementedError
+        """Export `model`, score that export, and check it against torch."""
 
     def _record(self, scores: dict[str, float], paths: np.ndarray, axis_names: list[str], **metadata: Any) -> None:
         self.model = bundles.annotated(self.model, scores=scores, **metadata)
@@ -59,7 +62,7 @@ class Job:
         figure = plots.trajectories(paths, self.model.metadata["env"], self.model.headline, axis_names)
         self.store.client.log_figure(self.run_id, figure, "trajectories.png")
 
-    def _add_files(self, folder: Path) -> None:
+    def _add_files(self, folder: Path) -> None:  # noqa: B027
         """Whatever a version holds beyond its model and its config."""
 
     def register(self) -> Result:
@@ -71,12 +74,8 @@ class Job:
             bundles.write_bundle(folder, self.model.content, self.config.model_dump(mode="json"))
             self._add_files(folder)
             origin = self.store.register(self.name, self.run_id, folder, tags, partial(pages.page, self.model))
-        spent = {"steps": self.budget.steps, "seconds": self.budget.seconds}
-        return (
-            self.model.summary(str(origin))
-            | {"name": origin.name, "version": origin.version, "run_id": self.run_id}
-            | spent
-        )
+        run = {"run_id": self.run_id, "steps": self.budget.steps, "seconds": self.budget.seconds}
+        return self.model.summary(str(origin)) | asdict(origin) | run
 
 
 class LibraryJob(Job):

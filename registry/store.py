@@ -5,6 +5,7 @@ import os
 import re
 import tempfile
 import time
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -100,6 +101,7 @@ class Store:
             raise WurlError(f"the name {name!r} holds a {held}; choose another for this {kind}")
 
     def find(self, reference: str) -> ModelVersion:
+        reference = unicodedata.normalize("NFC", reference.strip())  # as names are when they are registered
         parts = re.fullmatch(r"(?P<name>[^/@:]+)(?:/(?P<version>\d{1,9})|@(?P<alias>[^/@]+))?", reference)
         if not parts:
             raise WurlError(f"{reference!r} is not NAME, NAME/3, NAME@alias or a file ending in .onnx")

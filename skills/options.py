@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -45,6 +46,7 @@ def _json(value: Any) -> Any:
 
 
 def _name(value: str) -> str:
+    value = unicodedata.normalize("NFC", value.strip())
     if not re.fullmatch(r"\w[\w.-]{0,99}", value) or value.lower().endswith(".onnx"):
         raise ValueError("must be 1 to 100 letters, digits, '_', '-' or '.', not ending in .onnx")
     return value
@@ -204,4 +206,6 @@ class Serving(Options):
 
 def spelled(value: Any) -> str:
     """A value as a flag takes it."""
-    return ",".join(map(str, value)) or "none" if isinstance(value, tuple) else str(value)
+    if isinstance(value, tuple):
+        return ",".join(map(str, value)) or "none"
+    return str(value).removesuffix(".0")

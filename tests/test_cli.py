@@ -147,6 +147,10 @@ def test_a_deleted_experiment_does_not_block_training():
         assert store.client.get_run(run_id).info.status == "RUNNING"
 
 
+def test_accents_make_one_name_however_they_are_encoded():
+    assert Pretraining(name=" cafe\u0301 ").name == "caf\u00e9"
+
+
 def test_a_stored_config_resolves_to_itself():
     config = with_preset(Pretraining(env="Ant-v5", minutes=1))
     assert with_preset(Pretraining.parse(json.loads(config.model_dump_json()))) == config

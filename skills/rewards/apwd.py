@@ -23,7 +23,8 @@ def resample(points: Tensor, count: int) -> Tensor:
 
 def pair_distances(x: Tensor, y: Tensor, directions: Tensor) -> Tensor:
     """The projected distance [k, j, directions] between sketches of each x [k, n, d] and each y [j, m, d]."""
-    return Coupling(resample(x, SKETCH)[:, None], resample(y, SKETCH), directions).total_cost()
+    size = min(SKETCH, max(x.shape[1], y.shape[1]))
+    return Coupling(resample(x, size)[:, None], resample(y, size), directions).total_cost()
 
 
 class APWD:
