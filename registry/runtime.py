@@ -34,7 +34,7 @@ class Model:
         self.content, self.metadata, self.origin, self._session = content, metadata, origin, session
         self.observation_size: int = metadata["observation_space"]["shape"][0]
         low, high = (np.array(metadata["action_space"][end], np.float32) for end in ("low", "high"))
-        self.action_space = spaces.Box(low, high)
+        self.action_space: spaces.Box = spaces.Box(low, high)
 
     @property
     def headline(self) -> str:
