@@ -11,7 +11,7 @@ from torch import Tensor
 from wurl.estimators import exact_wasserstein
 from wurl.skills.collector import Rollout, collect
 from wurl.skills.envs.base import BatchEnv
-from wurl.skills.envs.catalog import make_env
+from wurl.skills.envs.catalog import PARTICLES, make_env
 from wurl.skills.networks import Adam, Normaliser, StackedMLP
 from wurl.skills.rewards.apwd import resample
 from wurl.skills.views import feature_columns
@@ -19,6 +19,7 @@ from wurl.skills.views import feature_columns
 Act = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (observations, skill numbers) -> actions
 
 EPISODES = 10  # of each skill, at least
+CHEAP_EPISODES = 600  # in all, where they cost next to nothing: one stray episode in three held out sways the DSR
 COVERAGE_EPISODES = 48
 WD_STATES = 500
 CHAINS, CHAIN_STEPS, CHAIN_HORIZON = 100, 1000, 20
@@ -53,7 +54,7 @@ def evaluate(
     # Training seeds are below 2^32, so these episodes are never ones that it saw.
     seed += 2**32
     counted = max(1, round(COVERAGE_EPISODES / skills))
-    episodes = max(EPISODES, counted)
+    episodes = max(EPISODES, counted, CHEAP_EPISODES // skills if env_id in PARTICLES else 0)
     env = make_env(env_id, env_kwargs, skills * episodes, seed, at_most=episode_steps)
     columns, owners = feature_columns(env, features), np.arange(skills).repeat(episodes)
 

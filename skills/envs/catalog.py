@@ -13,9 +13,9 @@ from wurl.skills.envs.navigation import Navigation
 from wurl.skills.envs.particles import FreeRun, TreeMaze
 from wurl.skills.envs.vector import VectorEnv
 
+PARTICLES = {"wurl/FreeRun-v0": FreeRun, "wurl/TreeMaze-v0": TreeMaze}
 BUILT_IN: dict[str, Callable[[int, int, torch.device], BatchEnv]] = {
-    "wurl/FreeRun-v0": FreeRun,
-    "wurl/TreeMaze-v0": TreeMaze,
+    **PARTICLES,
     "wurl/Ant-v0": bodies.PaperAnt,
     "wurl/FreeRunNavigation-v0": lambda *batch: Navigation(FreeRun(*batch), [(-5, 5), (-5, -5), (5, -5)], -0.05),
     "wurl/AntNavigation-v0": lambda *batch: Navigation(
