@@ -15,7 +15,7 @@ from wurl.skills.envs.catalog import make_env
 from wurl.skills.frozen import Frozen
 from wurl.skills.learners.policies import Categorical
 from wurl.skills.learners.ppo import PPO, Behaviour
-from wurl.skills.options import ControllerTraining
+from wurl.skills.options import HELD_OUT, ControllerTraining
 from wurl.skills.training import RewardScale, few_torch_threads, train
 from wurl.skills.views import View, visible_columns
 
@@ -64,7 +64,7 @@ class MetaTraining:
 
 def score_controller(control: Control, task_id: str, task_kwargs: dict, seed: int) -> tuple[dict[str, float], Rollout]:
     """The task's own undiscounted return on fresh episodes, and those episodes."""
-    task = make_env(task_id, task_kwargs, EPISODES, seed + 2**32)
+    task = make_env(task_id, task_kwargs, EPISODES, seed + HELD_OUT)
     memory = np.zeros((EPISODES, 2), np.int64)
 
     def policy(state: Tensor) -> Tensor:

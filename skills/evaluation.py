@@ -13,6 +13,7 @@ from wurl.skills.collector import Rollout, collect
 from wurl.skills.envs.base import BatchEnv
 from wurl.skills.envs.catalog import PARTICLES, make_env
 from wurl.skills.networks import Adam, Normaliser, StackedMLP
+from wurl.skills.options import HELD_OUT
 from wurl.skills.rewards.apwd import resample
 from wurl.skills.views import feature_columns
 
@@ -51,8 +52,7 @@ def evaluate(
     episode_steps: int,
     seed: int,
 ) -> Evaluation:
-    # Training seeds are below 2^32, so these episodes are never ones that it saw.
-    seed += 2**32
+    seed += HELD_OUT
     counted = max(1, round(COVERAGE_EPISODES / skills))
     episodes = max(EPISODES, counted, CHEAP_EPISODES // skills if env_id in PARTICLES else 0)
     env = make_env(env_id, env_kwargs, skills * episodes, seed, at_most=episode_steps)

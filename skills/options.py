@@ -62,6 +62,8 @@ def _onnx_file(value: str) -> str:
 EVERYDAY = {"env", "env_kwargs", "skills", "per_stage", "features", "ignore", "method", "learner", "device"}
 EVERYDAY |= {"library", "task", "task_kwargs", "horizon", "name", "seed", "steps", "minutes"}
 
+HELD_OUT = 2**32  # seeds stay below this and evaluation adds it, so its episodes are never ones that training saw
+
 Count = Annotated[int, BeforeValidator(_number), Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Columns = Annotated[tuple[Annotated[int, Field(ge=0)], ...], BeforeValidator(_numbers)]
@@ -101,7 +103,7 @@ class Training(Options):
     """What every command that trains takes."""
 
     name: Name | None = Field(None, description="Name to register under. By default it comes from the environment.")
-    seed: int = Field(0, ge=0, lt=2**32, description="Seed of all randomness.")
+    seed: int = Field(0, ge=0, lt=HELD_OUT, description="Seed of all randomness.")
     steps: Count | None = Field(None, description="Budget in environment steps, for the whole run.")
     minutes: float | None = Field(None, gt=0, description="Budget in minutes of training, in place of steps.")
     simulations: Count = Field(32, le=2**16, description="Simulations stepped together.")
@@ -180,7 +182,7 @@ class Showing(Options):
 class Evaluating(Showing):
     """Score a library or a controller on fresh episodes."""
 
-    seed: int = Field(0, ge=0, lt=2**32, description="Seed of the episodes.")
+    seed: int = Field(0, ge=0, lt=HELD_OUT, description="Seed of the episodes.")
     env: str | None = Field(None, description="Environment to use in place of the stored one.")
     env_kwargs: Arguments | None = Field(None, description="Its arguments, in place of the stored ones.")
     features: Features | None = Field(None, description="Where distance is measured, in place of the stored choice.")
