@@ -8,13 +8,14 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from wurl.estimators import dual
 from wurl.estimators.coupling import Coupling, at_ranks, project, random_directions, rank_plan, root, sort
 
 Sample = Tensor | ArrayLike
 
 # Directions go in chunks of about this many numbers, which bounds memory and keeps a CPU's work in its cache.
 CPU_CHUNK, GPU_CHUNK = 2**19, 2**27
-MAX_EXACT_PAIRS = 10**8
+MAX_PAIRS = 10**8  # for the estimators that build an n-by-m matrix
 
 
 def sliced_wasserstein(
@@ -51,13 +52,42 @@ def amortized_credit(x: Sample, y: Sample, projections: int = 100, generator: to
     return sum((Coupling(x, y, directions).credit() for directions in chunks), x.new_zeros(())) / projections
 
 
+def smoothed_wasserstein(
+    x: Sample,
+    y: Sample,
+    smoothing: float | None = None,
+    bandwidth: float | None = None,
+    features: int = 256,
+    steps: int = 200,
+    generator: torch.Generator | None = None,
+) -> Tensor:
+    """min over plans P of sum_ij P_ij |x_i - y_j| + smoothing KL(P | independence), from below by the damped dual.
+
+    By default the smoothing is a tenth of the mean distance from x to y, and the bandwidth half the samples' spread.
+    """
+    x, y = _samples(x, y)
+    _check_pairs(x, y)
+    if x.ndim > 2 or y.ndim > 2:
+        raise ValueError(f"x and y must have shape [points, dimensions]; got {list(x.shape)} and {list(y.shape)}")
+    for name, value in {"smoothing": smoothing, "bandwidth": bandwidth, "features": features, "steps": steps}.items():
+        if value is not None and not 0 < value < math.inf:
+            raise ValueError(f"{name} must be above 0; got {value}")
+    cost, phi = dual.distances(x, y), dual.RandomFeatures(x.shape[-1], features, generator)
+    least = (cost.max() - cost.min()).item() / dual.WIDEST_COSTS
+    smoothing = smoothing or max(0.1 * cost.mean().item(), least, 1e-30)
+    if smoothing < least:
+        raise ValueError(f"smoothing must be at least {least:.3g} for these samples; got {smoothing:.3g}")
+    with torch.no_grad():
+        centred = [side - side.mean(0) for side in (x, y)]
+        bandwidth = bandwidth or 0.5 * torch.cat(centred).norm(dim=1).mean().item() or 1
+        f, h = dual.fit_potentials(phi(centred[0], bandwidth), phi(centred[1], bandwidth), cost, smoothing, steps)
+    return dual.damped_dual(f, h, cost, smoothing).mean().to(x.dtype)
+
+
 def exact_wasserstein(x: Sample, y: Sample) -> Tensor:
     """W1 with Euclidean cost, by POT's network simplex on the CPU. It builds an n-by-m matrix and has no gradient."""
-    import ot  # takes seconds, and training never needs it
-
     x, y = _samples(x, y)
-    if x.shape[-2] * y.shape[-2] > MAX_EXACT_PAIRS:
-        raise ValueError(f"x and y have {x.shape[-2]} and {y.shape[-2]} points; n * m may be at most {MAX_EXACT_PAIRS}")
+    _check_pairs(x, y)
     batch = torch.broadcast_shapes(x.shape[:-2], y.shape[:-2])
     xs, ys = (points.detach().cpu().double().expand(*batch, -1, -1) for points in (x, y))
 
@@ -66,10 +96,17 @@ def exact_wasserstein(x: Sample, y: Sample) -> Tensor:
         cost = torch.cdist(torch.from_numpy(a), torch.from_numpy(b), compute_mode="donot_use_mm_for_euclid_dist")
         if not cost.isfinite().all():
             return math.nan
-        return float(ot.emd2(a_counts / a_counts.sum(), b_counts / b_counts.sum(), cost.numpy(), numItermax=10**9))
+        return float((exact_plan(a_counts, b_counts, cost) * cost).sum())
 
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         return x.new_tensor(list(pool.map(solve, np.ndindex(*batch)))).reshape(batch)
+
+
+def exact_plan(sources: np.ndarray, targets: np.ndarray, cost: Tensor) -> Tensor:
+    """The optimal plan [n, m] between masses in these proportions."""
+    import ot  # takes seconds, and most training never needs it
+
+    return torch.from_numpy(ot.emd(sources / sources.sum(), targets / targets.sum(), cost.numpy(), numItermax=10**9))
 
 
 def _samples(x: Sample, y: Sample, order: float = 1) -> tuple[Tensor, Tensor]:
@@ -85,6 +122,11 @@ def _samples(x: Sample, y: Sample, order: float = 1) -> tuple[Tensor, Tensor]:
     narrow = all(side.is_floating_point() and side.dtype != torch.float64 for side in (x, y))
     dtype, device = torch.float32 if narrow else torch.float64, y.device if x.is_cpu else x.device
     return x.to(device, dtype), y.to(device, dtype)
+
+
+def _check_pairs(x: Tensor, y: Tensor) -> None:
+    if x.shape[-2] * y.shape[-2] > MAX_PAIRS:
+        raise ValueError(f"x and y have {x.shape[-2]} and {y.shape[-2]} points; n * m may be at most {MAX_PAIRS}")
 
 
 def _direction_chunks(
