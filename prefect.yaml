@@ -12,3 +12,12 @@ deployments:
   - name: default
     entrypoint: wurl.pipeline.flows.skill_pipeline
     work_pool: {name: wurl}
+  - name: default
+    entrypoint: wurl.pipeline.flows.wd_es
+    work_pool: {name: wurl}
+  - name: default
+    entrypoint: wurl.pipeline.flows.wd_trpo
+    work_pool: {name: wurl}
+  - name: default
+    entrypoint: wurl.pipeline.flows.wd_imitation
+    work_pool: {name: wurl}

@@ -10,14 +10,16 @@ from contextlib import contextmanager
 from typing import Any
 
 SEEDS = [101, 102, 103]  # never used for tuning
+FIVE_SEEDS = [*SEEDS, 104, 105]
 
 
 def arguments(about: str | None, rows: Iterable[str]) -> argparse.Namespace:
     names = list(rows)
     parser = argparse.ArgumentParser(description=about)
     parser.add_argument("--rows", nargs="+", choices=names, default=names)
-    parser.add_argument("--seeds", nargs="+", type=int, help="by default three, or one for runs over 10 minutes")
+    parser.add_argument("--seeds", nargs="+", type=int, help="by default from 101 on")
     parser.add_argument("--minutes", type=float, help="in place of each row's own budget")
+    parser.add_argument("--steps", type=int, help="likewise, in the benchmarks of ES and TRPO")
     return parser.parse_args()
 
 

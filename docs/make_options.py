@@ -1,7 +1,9 @@
 """Prints options.md from the option models and the presets: `python docs/make_options.py > docs/options.md`."""
 
 from wurl.pipeline.cli import COMMANDS
-from wurl.skills.options import ControllerTraining, Options, Pretraining, Training, spelled
+from wurl.skills.guided import presets as guided
+from wurl.skills.guided.options import Evolving, Exploring, Guided, Imitating, TrustRegionTraining
+from wurl.skills.options import ControllerTraining, OnPolicy, Options, Pretraining, Training, spelled
 from wurl.skills.presets import PRESETS, TASKS, controller_preset, with_preset
 
 INTRODUCTION = """# Options
@@ -21,10 +23,10 @@ def table(title: str, header: list[str], rows: list[list[str]]) -> None:
         print("|", " | ".join(row), "|")
 
 
-def options(title: str, model: type[Options], inherited: type[Options]) -> None:
-    rows = []
+def options(title: str, model: type[Options], *parents: type[Options]) -> None:
+    rows, inherited = [], {key: field for parent in parents for key, field in parent.model_fields.items()}
     for key, field in model.model_fields.items():
-        if key not in inherited.model_fields:
+        if key not in inherited or inherited[key].default != field.default:
             default = "required" if field.is_required() else "" if field.default is None else spelled(field.default)
             rows.append([f"`{key}`", default, str(field.description)])
     if rows:
@@ -45,15 +47,28 @@ def presets(title: str, configs: dict[str, Training], hidden: set[str]) -> None:
 
 print(INTRODUCTION)
 options("Every command that trains", Training, Options)
-options("pretrain", Pretraining, Training)
+options("pretrain, train-controller and trpo", OnPolicy, Training)
+options("pretrain", Pretraining, OnPolicy)
 options("run, beside those of pretrain", COMMANDS["run"].options, Pretraining)
-options("train-controller", ControllerTraining, Training)
+options("train-controller", ControllerTraining, OnPolicy)
+options("es, imitate and trpo", Guided, Training)
+options("es and imitate", Evolving, Guided)
+options("es", Exploring, Evolving)
+options("imitate", Imitating, Evolving)
+options("trpo", TrustRegionTraining, Guided, OnPolicy)
 for name in ("evaluate", "export", "up"):
     options(name, COMMANDS[name].options, Options)
 presets(
     "Presets for 10 skills", {env: with_preset(Pretraining(env=env)) for env in [*PRESETS, "other"]}, {"env", "name"}
 )
+bodies = [env for env, preset in PRESETS.items() if preset.otherwise]
+posing = {env: with_preset(Pretraining(env=env, features="observation")) for env in bodies}
+presets("Presets for 10 skills of a body, with other features than position", dict(posing), {"env", "name"})
 tasks = {
     task: controller_preset(ControllerTraining(library="x", task=task), "", "x") for task in [*TASKS.values(), "other"]
 }
 presets("Presets for controllers", dict(tasks), {"task", "name", "library"})
+for model, required in ((Exploring, {}), (Imitating, {"demos": ""}), (TrustRegionTraining, {})):
+    envs = [env for method, env in guided.PRESETS if method == model.method]
+    configs = {env: guided.with_preset(model(env=env, **required)) for env in [*envs, "other"]}
+    presets(f"Presets for {model.method}", dict(configs), {"env", "name", "demos"})

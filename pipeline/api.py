@@ -7,6 +7,7 @@ from typing import Any
 
 from wurl.errors import WurlError
 from wurl.pipeline.summaries import Result
+from wurl.skills.guided.options import Exploring, Imitating, TrustRegionTraining
 from wurl.skills.options import ControllerTraining, Evaluating, Exporting, Options, Pipeline, Pretraining
 
 
@@ -25,6 +26,21 @@ def run(**options: Any) -> Result:
     return _launch("skill_pipeline", Pipeline.parse(options))
 
 
+def es(**options: Any) -> Result:
+    """Learn, evaluate and register a policy by Wasserstein-regularised ES. `embedding` may be a function."""
+    return _launch("wd_es", Exploring.parse(options))
+
+
+def trpo(**options: Any) -> Result:
+    """The same by TRPO with a Wasserstein trust region."""
+    return _launch("wd_trpo", TrustRegionTraining.parse(options))
+
+
+def imitate(**options: Any) -> Result:
+    """The same by imitating `demos`."""
+    return _launch("wd_imitation", Imitating.parse(options))
+
+
 def _launch(flow: str, options: Options) -> Result:
     from wurl.pipeline.services import prefect_api
 
@@ -40,34 +56,36 @@ def _launch(flow: str, options: Options) -> Result:
 
 
 def evaluate(reference: str | os.PathLike[str], **options: Any) -> Result:
-    """Score a library or a controller on fresh episodes. Nothing is stored."""
-    from wurl.hrl.controller import score_controller
-    from wurl.registry.references import load
+    """Score a library, a controller or a policy on fresh episodes. Nothing is stored."""
+    from wurl.registry.references import check_spaces, load
     from wurl.skills.envs.catalog import make_env
     from wurl.skills.evaluation import evaluate as score_skills
+    from wurl.skills.returns import score_controller, score_policy
 
     given = Evaluating.parse(options | {"reference": os.fspath(reference)})
     model = load(given.reference)
     metadata = model.metadata
-    if model.kind == "policy":
+    if model.kind == "policy" and metadata["skills"]:
         raise WurlError(f"{reference} is a single skill; distances need a library")
+    if given.episodes and model.kind != "library":
+        raise WurlError(f"episodes applies to a library, and {reference} is a {model.kind}")
     if ":" in metadata["env"] and not given.env:
         raise WurlError(f"{reference} names the module of its environment; to import it, add --env {metadata['env']}")
     env = given.env or metadata["env"]
     kwargs = metadata["env_kwargs"] if given.env_kwargs is None else given.env_kwargs
     probe = make_env(env, kwargs, 1, 0)
     probe.close()
-    if (probe.observation_size, probe.action_space) != (model.observation_size, model.action_space):
-        raise WurlError(
-            f"{env} has {probe.observation_size} observation columns and the actions {probe.action_space}, "
-            f"but {reference} needs {model.observation_size} and {model.action_space}"
-        )
+    check_spaces(model, given.reference, probe, env)
     metadata |= {"env": env, "env_kwargs": kwargs}
     if model.kind == "controller":
         metadata["scores"], _ = score_controller(model.act, env, kwargs, given.seed)
+    elif model.kind == "policy":
+        metadata["scores"], _ = score_policy(model.act, env, kwargs, given.seed)
     else:
         features = given.features or metadata["features"]
-        found = score_skills(model.act, len(model), env, kwargs, features, metadata["episode_steps"], given.seed)
+        found = score_skills(
+            model.act, len(model), env, kwargs, features, metadata["episode_steps"], given.seed, given.episodes
+        )
         metadata |= {"features": features, "scores": found.scores, "skills": found.cards}
         metadata["distances"] = found.distances.tolist()
     return model.summary(given.reference)

@@ -13,6 +13,7 @@ from wurl.errors import WurlError
 from wurl.pipeline import api, summaries
 from wurl.pipeline.config_file import read_config
 from wurl.skills import options
+from wurl.skills.guided import options as guided
 from wurl.skills.options import Options
 
 
@@ -37,6 +38,9 @@ COMMANDS = {
     "run": Command(options.Pipeline, api.run, summaries.pipeline),
     "pretrain": Command(options.Pretraining, api.pretrain, summaries.trained),
     "train-controller": Command(options.ControllerTraining, api.train_controller, summaries.trained, "library"),
+    "es": Command(guided.Exploring, api.es, summaries.trained),
+    "trpo": Command(guided.TrustRegionTraining, api.trpo, summaries.trained),
+    "imitate": Command(guided.Imitating, api.imitate, summaries.trained),
     "evaluate": Command(options.Evaluating, api.evaluate, summaries.details, "reference"),
     "export": Command(options.Exporting, api.export, summaries.exported, "reference"),
     "list": Command(options.Listing, api.list_versions, summaries.versions),
@@ -68,9 +72,8 @@ def build_parser() -> Parser:
                 else f" Default: {options.spelled(field.default)}."
             )
             group = flags if key in options.EVERYDAY or not trains else tuning
-            group.add_argument(
-                f"--{key.replace('_', '-')}", required=field.is_required(), help=f"{field.description}{default}"
-            )
+            required = field.is_required() and not trains  # there a config file may give it
+            group.add_argument(f"--{key.replace('_', '-')}", required=required, help=f"{field.description}{default}")
         if trains:
             flags.add_argument("--config", type=Path, metavar="FILE", help="Options as YAML, JSON or TOML; flags win.")
         if command.print:

@@ -9,7 +9,8 @@ from typing import Any
 from prefect import Flow, flow, task
 from prefect.cache_policies import NO_CACHE
 
-from wurl.pipeline.jobs import ControllerJob, Job, LibraryJob, Result, plan_pipeline
+from wurl.pipeline.jobs import ControllerJob, Job, LibraryJob, PolicyJob, Result, plan_pipeline
+from wurl.skills.guided.options import Exploring, Imitating, TrustRegionTraining
 from wurl.skills.options import ControllerTraining, Options, Pipeline, Pretraining
 
 
@@ -54,6 +55,13 @@ def _finish(job: Job) -> Result:
     return _task("register", job.register)
 
 
+def _train_and_finish(name: str, job: ControllerJob | PolicyJob) -> Result:
+    with job.running():
+        with job.tracking() as report:
+            _task(name, job.train, report)
+        return _finish(job)
+
+
 @_flow("pretrain-skills", Pretraining)
 def pretrain_skills(options: Pretraining) -> Result:
     job = LibraryJob(options)
@@ -66,11 +74,7 @@ def pretrain_skills(options: Pretraining) -> Result:
 
 @_flow("train-controller", ControllerTraining)
 def train_controller(options: ControllerTraining) -> Result:
-    job = ControllerJob(options)
-    with job.running():
-        with job.tracking() as report:
-            _task("meta-ppo", job.train, report)
-        return _finish(job)
+    return _train_and_finish("meta-ppo", ControllerJob(options))
 
 
 @_flow("skill-pipeline", Pipeline)
@@ -78,3 +82,18 @@ def skill_pipeline(options: Pipeline) -> Result:
     first, second = plan_pipeline(options)
     library = pretrain_skills(**first.given())
     return {"library": library, "controller": train_controller(library=library["reference"], **second)}
+
+
+@_flow("wd-es", Exploring)
+def wd_es(options: Exploring) -> Result:
+    return _train_and_finish("es", PolicyJob(options))
+
+
+@_flow("wd-trpo", TrustRegionTraining)
+def wd_trpo(options: TrustRegionTraining) -> Result:
+    return _train_and_finish("trpo", PolicyJob(options))
+
+
+@_flow("wd-imitation", Imitating)
+def wd_imitation(options: Imitating) -> Result:
+    return _train_and_finish("imitate", PolicyJob(options))

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from wurl.hrl.controller import MetaTraining, score_controller
+from wurl.hrl.controller import MetaTraining
 from wurl.hrl.library import check_task
 from wurl.pipeline import plots
+from wurl.pipeline.demonstrations import load_demos
 from wurl.pipeline.progress import stderr, tracking
 from wurl.pipeline.summaries import Result
 from wurl.registry import bundles, pages
@@ -22,8 +23,12 @@ from wurl.registry.store import Store
 from wurl.skills.budget import Budget
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.evaluation import evaluate, trace
+from wurl.skills.guided import presets as guided
+from wurl.skills.guided.options import Guided
+from wurl.skills.guided.trainers import TRAINERS, Imitation
 from wurl.skills.options import ControllerTraining, Options, Pipeline, Pretraining, Training
 from wurl.skills.presets import controller_preset, default_name, with_preset
+from wurl.skills.returns import score_controller, score_policy
 from wurl.skills.stages import Growth
 
 CONTROLLER_SHARE = 0.25  # of a budget that covers the whole pipeline
@@ -67,8 +72,11 @@ class Job(ABC):
 
     def register(self) -> Result:
         metadata = self.model.metadata
-        tags = {key: metadata[key] for key in ("kind", "env", "library", "format_version") if metadata.get(key)}
-        tags |= {"skills": len(metadata["skills"])} | {name: f"{x:.5g}" for name, x in metadata["scores"].items()}
+        tags = {
+            key: metadata[key] for key in ("kind", "env", "library", "method", "format_version") if metadata.get(key)
+        }
+        tags |= {"skills": len(metadata["skills"])} if metadata["skills"] else {}
+        tags |= {name: f"{x:.5g}" for name, x in metadata["scores"].items()}
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary, "model")
             bundles.write_bundle(folder, self.model.content, self.config.model_dump(mode="json"))
@@ -143,6 +151,32 @@ class ControllerJob(Job):
         self._record(scores, paths[None], axis_names)
 
 
+class PolicyJob(Job):
+    kind = "policy"
+    config: Guided
+
+    def __init__(self, options: Guided) -> None:
+        config = guided.with_preset(options)
+        self.trainer = trainer = TRAINERS[type(config)](config)
+        if isinstance(trainer, Imitation):
+            trainer.follow(load_demos(trainer.config, trainer.env))
+        self.metric = trainer.metric
+        super().__init__(config, trainer.budget)
+
+    def train(self, report: Callable[..., None]) -> None:
+        self.policy = self.trainer.train(report)
+
+    def evaluate(self) -> None:
+        stderr.print("Evaluating the exported policy")
+        config, env = self.config, self.trainer.env
+        self.model = bundles.build_policy(self.policy, config, env.observation_size, env.action_space)
+        scores, rollout = score_policy(self.model.act, config.env, config.env_kwargs, config.seed)
+        observations = rollout.state[rollout.in_first_episode][:, : env.observation_size].numpy()
+        bundles.check_policy(self.model, self.policy, observations)
+        paths, axis_names = trace(env, rollout, list(range(env.observation_size)))
+        self._record(scores, paths[None], axis_names)
+
+
 def plan_pipeline(options: Pipeline) -> tuple[Pretraining, dict[str, Any]]:
     """The options of both halves, less the controller's library. Checks that the task will suit the skills."""
     given = options.given()
@@ -168,9 +202,11 @@ def plan_pipeline(options: Pipeline) -> tuple[Pretraining, dict[str, Any]]:
 
 
 def check_options(options: Options) -> None:
-    """Raise what the flow would before it trains, at the cost of one simulation."""
+    """Raise what the flow would before it trains, at the cost of a simulation or two."""
     options = plan_pipeline(options)[0] if isinstance(options, Pipeline) else options
     if isinstance(options, Pretraining):
         LibraryJob(Pretraining.parse(options.given() | {"simulations": 1, "per_stage": 1})).growth.arena.env.close()
+    elif isinstance(options, Guided):
+        PolicyJob(options.parse(options.given() | {"simulations": 2})).trainer.env.close()
     else:
         ControllerJob(ControllerTraining.parse(options.given() | {"simulations": 1})).training.env.close()

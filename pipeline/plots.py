@@ -1,13 +1,21 @@
 """Pictures of where skills and controllers go."""
 
+from collections.abc import Sequence
+
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from wurl.skills.envs.particles import TreeMaze
+from wurl.skills.envs.walls import AntWall, Box, PointWall
 
 SHOWN = 5  # episodes of each skill
+WALLS: dict[str, Sequence[Box]] = {
+    "wurl/TreeMaze-v0": TreeMaze.WALLS,
+    "wurl/PointWall-v0": PointWall.course.walls,
+    "wurl/AntWall-v0": AntWall.course.walls,
+}
 
 
 def trajectories(paths: np.ndarray, env: str, title: str, axis_names: list[str]) -> Figure:
@@ -31,9 +39,8 @@ def trajectories(paths: np.ndarray, env: str, title: str, axis_names: list[str])
         axes.plot(*end, "o", color=colour, markersize=4)
         if count > 1:
             axes.annotate(str(skill), end, xytext=(4, 4), textcoords="offset points")
-    if env == "wurl/TreeMaze-v0":
-        for (left, right), (bottom, top) in TreeMaze.WALLS:
-            axes.add_patch(Rectangle((left, bottom), right - left, top - bottom, color="0.85"))
+    for (left, right), (bottom, top) in WALLS.get(env, ()):
+        axes.add_patch(Rectangle((left, bottom), right - left, top - bottom, color="0.85"))
     axes.set(xlabel=axis_names[0], ylabel=axis_names[1])
     axes.set_title(title, parse_math=False)
     return figure

@@ -1,5 +1,6 @@
 """Progress bars on stderr, and the learning curve behind them."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -26,9 +27,10 @@ def tracking(
         bar = bars.add_task(title, total=1, note="")
 
         def report(value: float, label: str = title) -> None:
-            note = f"{budget.steps:,} steps, {metric} {value:.3g}"
+            known = not math.isnan(value)  # a return is not, until an episode ends
+            note = f"{budget.steps:,} steps" + known * f", {metric} {value:.4g}"
             bars.update(bar, completed=min(budget.progress, 0.999), description=label, note=note)
-            if budget.progress * CURVE_POINTS >= len(curve):
+            if known and budget.progress * CURVE_POINTS >= len(curve):
                 curve.append((f"training/{metric}", value, budget.steps))
 
         yield report

@@ -42,6 +42,8 @@ def pipeline(result: Result) -> None:
 
 def details(result: Result) -> None:
     _scores(result)
+    if not result["skills"]:
+        return
     print()
     cards = [[str(card["skill"]), str(card["nearest_skill"]), f"{card['nearest_wd']:.3f}"] for card in result["skills"]]
     _table([["skill", "nearest", "distance"], *cards])

@@ -17,6 +17,7 @@ from wurl.errors import WurlError
 from wurl.registry import graphs
 from wurl.registry.runtime import FORMAT_VERSION, Controller, Library, Policy, open_model
 from wurl.skills.frozen import Frozen
+from wurl.skills.guided.options import Guided
 from wurl.skills.options import ControllerTraining, Pretraining
 
 TOLERANCE = 1e-3  # of an action's range
@@ -52,6 +53,13 @@ def build_controller(chooser: Frozen, library: Library, config: ControllerTraini
     return open_model(graphs.controller_model(chooser, skills_of(library), metadata).SerializeToString())
 
 
+def build_policy(policy: Frozen, config: Guided, width: int, actions: spaces.Box) -> Policy:
+    metadata = _metadata("policy", config.env, config.env_kwargs, width, actions)
+    return open_model(
+        graphs.policy_model(policy, metadata | {"method": config.method, "skills": []}).SerializeToString()
+    )
+
+
 def annotated(model: Any, **metadata: Any) -> Any:
     """The same graph with more in its metadata."""
     return open_model(
@@ -73,6 +81,10 @@ def check_library(library: Library, singles: list[Policy], skills: Frozen, obser
         expected = _in_torch(skills[number : number + 1], observations)
         for actions in (library.act(observations, number), single.act(observations)):
             _check_actions(actions, expected, library.action_space, f"skill {number}")
+
+
+def check_policy(model: Policy, policy: Frozen, observations: np.ndarray) -> None:
+    _check_actions(model.act(observations), _in_torch(policy, observations), model.action_space, "policy")
 
 
 def check_controller(controller: Controller, chooser: Frozen, library: Library, observations: np.ndarray) -> None:

@@ -1,7 +1,7 @@
 """The Markdown that tells a visitor to the registry what a version is and how to load it."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from wurl.registry.runtime import Model, Origin
@@ -20,14 +20,37 @@ SCORES = {
 }
 
 
+class Usage(NamedTuple):
+    call: str
+    more_inputs: str
+    more_outputs: str
+    more_arguments: str
+    files: str
+
+
+USAGE = {
+    "library": Usage(
+        "action = model.act(observation, skill=0)",
+        " and `skill` int64 [batch]",
+        "",
+        ', "skill": skills',
+        "skills/N.onnx, config.json and samples.npz",
+    ),
+    "controller": Usage(
+        "action, state = model.act(observation, state)",
+        " and `state` int64 [batch, 2] (zeros as an episode starts)",
+        " and `next_state`",
+        ', "state": states',
+        "config.json",
+    ),
+    "policy": Usage("action = model.act(observation)", "", "", "", "config.json"),
+}
+
+
 def page(model: "Model", origin: "Origin") -> str:
-    metadata, library = model.metadata, model.kind == "library"
+    metadata, usage = model.metadata, USAGE[model.kind]
     (width,), actions = metadata["observation_space"]["shape"], len(metadata["action_space"]["low"])
     scores = "\n".join(f"- {SCORES[name]}: **{value:.4g}**" for name, value in metadata["scores"].items())
-    call = "action = model.act(observation, skill=0)" if library else "action, state = model.act(observation, state)"
-    other = '"skill": skills' if library else '"state": states'
-    second = "`skill` int64 [batch]" if library else "`state` int64 [batch, 2] (zeros as an episode starts)"
-    extras = "skills/N.onnx, config.json and samples.npz" if library else "config.json"
     # The version list shows the first line as it is, so that line has no markup.
     return f"""{_plain(model.headline)}.
 
@@ -35,17 +58,17 @@ On fresh episodes of the exported file:
 
 {scores}
 
-Inputs: `observation` float32 [batch, {width}] and {second}. Output: `action` float32 [batch, {actions}]\
-{"" if library else " and `next_state`"}. Beside model.onnx, the source run holds {extras}.
+Inputs: `observation` float32 [batch, {width}]{usage.more_inputs}. Output: `action` float32 [batch, {actions}]\
+{usage.more_outputs}. Beside model.onnx, the source run holds {usage.files}.
 
 ```python
 import wurl
 model = wurl.load("{origin}")
-{call}
+{usage.call}
 
 import mlflow  # without wurl; set MLFLOW_TRACKING_URI to this server
 model = mlflow.pyfunc.load_model("models:/{origin}")
-actions = model.predict({{"observation": observations, {other}}})["action"]
+actions = model.predict({{"observation": observations{usage.more_arguments}}})["action"]
 ```
 
 For onnxruntime alone: `wurl export {origin} --output {origin.name}.onnx`

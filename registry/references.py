@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from wurl.errors import WurlError
-from wurl.registry.runtime import Library, open_model
+from wurl.registry.runtime import Library, Model, open_model
 
 
 def load(reference: str | os.PathLike[str]) -> Any:
@@ -26,6 +26,14 @@ def load_library(reference: str) -> Library:
     if not isinstance(model, Library):
         raise WurlError(f"{reference} is a {model.kind}, not a library of skills")
     return model
+
+
+def check_spaces(model: Model, reference: str, env: Any, env_id: str) -> None:
+    if (env.observation_size, env.action_space) != (model.observation_size, model.action_space):
+        raise WurlError(
+            f"{env_id} has {env.observation_size} observation columns and the actions {env.action_space}, "
+            f"but {reference} needs {model.observation_size} and {model.action_space}"
+        )
 
 
 def is_file(reference: str | os.PathLike[str]) -> bool:

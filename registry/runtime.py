@@ -41,6 +41,8 @@ class Model:
         skills, env = self.metadata["skills"], self.metadata["env"]
         if self.kind == "controller":
             return f"Controller for {env} on the {len(skills)} skills of {self.metadata['library'] or 'a file'}"
+        if not skills:
+            return f"Policy for {env}, learned by {self.metadata['method']}"
         return f"{len(skills)} skills for {env}" if self.kind == "library" else f"Skill {skills[0]['skill']} for {env}"
 
     def summary(self, reference: str) -> dict[str, Any]:

@@ -1,33 +1,36 @@
-"""Where skills train: the simulations, the space of the distance, and the budget that every step counts against."""
+"""Where policies train: the simulations, the space of the distance, and the budget that each step counts against."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 from wurl.skills.budget import Budget
 from wurl.skills.collector import Rollout, collect
-from wurl.skills.envs.catalog import make_env
+from wurl.skills.envs.base import BatchEnv
 from wurl.skills.frozen import scale_action
-from wurl.skills.options import Pretraining
 from wurl.skills.views import feature_columns, visible_columns
 
 
 class Arena:
-    def __init__(self, config: Pretraining, skills: int, budget: Budget, device: torch.device) -> None:
-        """Enough simulations to give each of `skills` skills the same number."""
-        size = skills * math.ceil(config.simulations / skills)
-        self.env = env = make_env(config.env, config.env_kwargs, size, config.seed, device, config.episode_steps)
-        self.budget, self.falls_end_episodes = budget, config.fall_penalty > 0
-        self.low = torch.as_tensor(env.action_space.low, device=device)
-        self.high = torch.as_tensor(env.action_space.high, device=device)
+    def __init__(
+        self,
+        env: BatchEnv,
+        features: str | Sequence[int],
+        ignore: Sequence[int],
+        budget: Budget,
+        falls_end_episodes: bool = False,
+        rewarded: bool = False,
+    ) -> None:
+        self.env, self.budget, self.falls_end_episodes = env, budget, falls_end_episodes
+        self.low = torch.as_tensor(env.action_space.low, device=env.device)
+        self.high = torch.as_tensor(env.action_space.high, device=env.device)
 
-        features = feature_columns(env, config.features)
-        self.visible = visible_columns(env, config.ignore)
-        self.used = sorted({*self.visible, *features})
-        self.feature_columns = torch.tensor(features, device=device)
-        env.observe_only(self.used)
+        columns = feature_columns(env, features)
+        self.visible = visible_columns(env, ignore)
+        self.used = sorted({*self.visible, *columns})
+        self.feature_columns = torch.tensor(columns, device=env.device)
+        env.observe_only(self.used, rewarded)
 
     def features(self, state: Tensor) -> Tensor:
         return state.index_select(-1, self.feature_columns)

@@ -51,6 +51,16 @@ def collect(
     return Rollout(*(torch.stack(field, 1) for field in zip(*transitions, strict=True)))
 
 
+def collect_episodes(env: BatchEnv, policy: Callable[[Tensor], Tensor]) -> Rollout:
+    """Step until every simulation has finished the episode that it has just begun."""
+    parts, finished = [], env.never
+    for start in range(0, env.time_limit, 25):
+        parts.append(collect(env, policy, min(25, env.time_limit - start)))
+        if (finished := finished | parts[-1].done.any(1)).all():
+            break
+    return Rollout(*(torch.cat(field, 1) for field in zip(*parts, strict=True)))
+
+
 def stagger(env: BatchEnv) -> None:
     """Cut the first episodes short by different amounts, so that every later rollout covers all phases of one."""
     env.reset()

@@ -51,10 +51,11 @@ def evaluate(
     features: str | Sequence[int],
     episode_steps: int,
     seed: int,
+    episodes: int | None = None,
 ) -> Evaluation:
     seed += HELD_OUT
     counted = max(1, round(COVERAGE_EPISODES / skills))
-    episodes = max(EPISODES, counted, CHEAP_EPISODES // skills if env_id in PARTICLES else 0)
+    episodes = max(counted, episodes or max(EPISODES, CHEAP_EPISODES // skills if env_id in PARTICLES else 0))
     env = make_env(env_id, env_kwargs, skills * episodes, seed, at_most=episode_steps)
     columns, owners = feature_columns(env, features), np.arange(skills).repeat(episodes)
 
@@ -135,7 +136,7 @@ def _dsr(env: BatchEnv, act: Act, owners: np.ndarray, rollout: Rollout, columns:
         [own[part][alive[part]][:, columns] for own, alive in zip(states, live, strict=True)]
         for part in (~held_out, held_out)
     )
-    classify = _fit_classifier(torch.stack([resample(own, 2048) for own in train]), generator)
+    classify = _fit_classifier(torch.stack([resample(own, 4096) for own in train]), generator)
     return float(np.mean([(classify(own) == skill).float().mean() for skill, own in enumerate(test)]))
 
 

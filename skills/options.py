@@ -1,4 +1,4 @@
-"""Every option, declared once. Flags, flow parameters and docs/options.md are made from these models."""
+"""Options, each declared once. Flags, flow parameters and docs/options.md are made from these models."""
 
 import json
 import re
@@ -61,6 +61,7 @@ def _onnx_file(value: str) -> str:
 # The options that most runs need. The rest tune the learning, and help lists them apart.
 EVERYDAY = {"env", "env_kwargs", "skills", "per_stage", "features", "ignore", "method", "learner", "device"}
 EVERYDAY |= {"library", "task", "task_kwargs", "horizon", "name", "seed", "steps", "minutes"}
+EVERYDAY |= {"embedding", "estimator", "regulariser", "region", "demos", "skill", "demo_episodes", "task_weight"}
 
 HELD_OUT = 2**32  # seeds stay below this and evaluation adds it, so its episodes are never ones that training saw
 
@@ -107,13 +108,8 @@ class Training(Options):
     steps: Count | None = Field(None, description="Budget in environment steps, for the whole run.")
     minutes: float | None = Field(None, gt=0, description="Budget in minutes of training, in place of steps.")
     simulations: Count = Field(32, le=2**16, description="Simulations stepped together.")
-    rollout_steps: Count = Field(200, le=2**12, description="Steps of each simulation between updates.")
-    hidden: Widths = Field((64, 64), description="Widths of the hidden layers of the actor and of the critic.")
+    hidden: Widths = Field((64, 64), description="Widths of the hidden layers, or none.")
     learning_rate: float = Field(2e-3, gt=0, description="Adam's first step size, which then falls linearly.")
-    epochs: Count = Field(4, description="PPO's passes over each rollout.")
-    minibatches: Count = Field(4, description="Gradient steps in each pass.")
-    discount: float = Field(0.97, gt=0, lt=1, description="Discount for each environment step.")
-    gae_lambda: Share = Field(0.9, description="How far advantages rely on later rewards rather than on the critic.")
     draft: Share = Field(0, description="Leading share of training that runs a built-in body on a faster integrator.")
 
     @model_validator(mode="after")
@@ -123,7 +119,17 @@ class Training(Options):
         return self
 
 
-class Pretraining(Training):
+class OnPolicy(Training):
+    """What PPO and TRPO take."""
+
+    rollout_steps: Count = Field(200, le=2**12, description="Steps of each simulation between updates.")
+    epochs: Count = Field(4, description="Adam's passes over each rollout.")
+    minibatches: Count = Field(4, description="Gradient steps in each pass.")
+    discount: float = Field(0.97, gt=0, lt=1, description="Discount for each environment step.")
+    gae_lambda: Share = Field(0.9, description="How far advantages rely on later rewards rather than on the critic.")
+
+
+class Pretraining(OnPolicy):
     """Learn a library of skills with no task reward, evaluate it and register it."""
 
     env: str = Field("wurl/FreeRun-v0", description="Gymnasium id, or module:Id for one that a module registers.")
@@ -142,8 +148,9 @@ class Pretraining(Training):
     neighbours: Count = Field(3, description="Nearest other skills that a skill moves away from.")
     sharpness: float = Field(6, ge=0, description="A neighbour's weight is its distance to the power of minus this.")
     projections: Count = Field(8, le=1024, description="Random directions for each APWD estimate.")
+    centre: bool = Field(False, description="Subtract a skill's mean reward, so that staying alive earns nothing.")
     sharing: Literal["none", "weights", "gait"] = Field(
-        "none", description="What skills share in training: nothing, all but biases, or a gait turned to each heading."
+        "none", description="What skills share: nothing, all but biases, or one gait at spaced headings or speeds."
     )
     audition: Share = Field(0.3, description="Share of a stage spent finding random policies to start from.")
     first_noise: float = Field(0.4, gt=0, description="Exploration noise at first, in half action ranges.")
@@ -154,7 +161,7 @@ class Pretraining(Training):
     switch_rate: Share = Field(0, description="Chance each step that a skill takes over a body from another.")
 
 
-class ControllerTraining(Training):
+class ControllerTraining(OnPolicy):
     """Train a meta-PPO controller on a library's skills, and register it."""
 
     library: str = Field(description="The skills: NAME, NAME/3, NAME@alias or an exported file.")
@@ -180,9 +187,10 @@ class Showing(Options):
 
 
 class Evaluating(Showing):
-    """Score a library or a controller on fresh episodes."""
+    """Score a library, a controller or a policy on fresh episodes."""
 
     seed: int = Field(0, ge=0, lt=HELD_OUT, description="Seed of the episodes.")
+    episodes: int | None = Field(None, ge=3, le=1000, description="Episodes of each skill, in place of 10.")
     env: str | None = Field(None, description="Environment to use in place of the stored one.")
     env_kwargs: Arguments | None = Field(None, description="Its arguments, in place of the stored ones.")
     features: Features | None = Field(None, description="Where distance is measured, in place of the stored choice.")

@@ -1,7 +1,7 @@
 """Defaults that depend on the environment. Any other environment gets the defaults in options.py."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from wurl.errors import WurlError
 from wurl.skills.options import ControllerTraining, Pretraining
@@ -35,31 +35,51 @@ BODY: Preset = {
     "last_noise": 0.1,
     "noise_memory": 0.5,
     "draft": 0.85,
-    "reward": "credit",
-    "neighbours": 2,
 }
 # Bodies with short control steps need to look further ahead.
 FINE_STEPS: Preset = {"simulations": 100, "rollout_steps": 32, "discount": 0.99, "gae_lambda": 0.95}
 
 # These only make sense while skills differ by where they go, so other features leave them out.
 TRAVELLING: Preset = {"reward": "drift", "sharing": "weights", "neighbours": ALL, "sharpness": 2}
-BALANCING: Preset = TRAVELLING | {"sharpness": 1, "fall_penalty": 60}
-STEERING: Preset = BALANCING | {"sharing": "gait", "fall_penalty": 30, "caution": 5, "switch_rate": 0.015}
+GAIT: Preset = TRAVELLING | {"sharing": "gait", "sharpness": 1, "projections": 2}
+BALANCING: Preset = GAIT | {"fall_penalty": 25, "switch_rate": 0.004, "last_noise": 0.2}
+BALANCING |= {"hidden": (64, 64), "learning_rate": 2.5e-3}
+STEERING: Preset = GAIT | {"fall_penalty": 30, "caution": 5, "switch_rate": 0.015}
 
-# For each environment: what always holds, and what holds with position features.
-PRESETS: dict[str, tuple[Preset, Preset]] = {
-    "wurl/FreeRun-v0": (PARTICLE | {"ignore": "0,1", "reward": "drift"}, {}),
-    "wurl/TreeMaze-v0": (PARTICLE | {"features": "position"}, {}),
-    "wurl/Ant-v0": (
+# Other features answer to an action within a few steps, and a fallen body has them too.
+POSING: Preset = {"reward": "credit", "centre": True, "neighbours": 9, "sharpness": 2, "fall_penalty": 0}
+POSING |= {"hidden": (64, 64), "learning_rate": 3e-3, "simulations": 160, "rollout_steps": 16}
+POSING |= {"discount": 0.9, "gae_lambda": 0.8, "first_noise": 0.7, "last_noise": 0.2, "noise_memory": 0}
+
+
+class Presets(NamedTuple):
+    always: Preset
+    by_position: Preset
+    otherwise: Preset = POSING
+
+
+PRESETS = {
+    "wurl/FreeRun-v0": Presets(PARTICLE | {"ignore": "0,1", "reward": "drift"}, {}, {}),
+    "wurl/TreeMaze-v0": Presets(PARTICLE | {"features": "position"}, {}, {}),
+    "wurl/Ant-v0": Presets(
         BODY | {"ignore": "0,1,29-112", "first_noise": 0.8, "last_noise": 0.3},
         STEERING | {"fall_penalty": 10, "caution": 2, "switch_rate": 0.004},
+        POSING | {"discount": 0.8, "gae_lambda": 0.7, "sharpness": 6},
     ),
-    "Ant-v5": (BODY | {"ignore": "27-104", "first_noise": 0.25, "last_noise": 0.12, "noise_memory": 0.25}, STEERING),
-    "Humanoid-v5": (BODY | FINE_STEPS | {"ignore": "45-347"}, STEERING | {"switch_rate": 0.002}),
-    "HalfCheetah-v5": (BODY | {"last_noise": 0.05, "draft": 0}, TRAVELLING | {"sharing": "none", "sharpness": 4}),
-    "Hopper-v5": (BODY | FINE_STEPS, BALANCING),
-    "Swimmer-v5": (BODY | FINE_STEPS, TRAVELLING),
-    "Walker2d-v5": (BODY | FINE_STEPS, BALANCING),
+    "Ant-v5": Presets(
+        BODY | {"ignore": "27-104", "first_noise": 0.3, "last_noise": 0.12, "noise_memory": 0.25},
+        STEERING
+        | {"caution": 2.2, "fall_penalty": 45, "switch_rate": 0.012, "simulations": 240, "learning_rate": 1e-3},
+    ),
+    "Humanoid-v5": Presets(BODY | FINE_STEPS | {"ignore": "45-347"}, STEERING | {"switch_rate": 0.002}),
+    "HalfCheetah-v5": Presets(
+        BODY | {"last_noise": 0.05, "draft": 0},
+        GAIT | {"fall_penalty": 60, "switch_rate": 0.003},
+        POSING | {"discount": 0.93, "gae_lambda": 0.85, "sharpness": 6, "noise_memory": 0.2},
+    ),
+    "Hopper-v5": Presets(BODY | FINE_STEPS, BALANCING),
+    "Swimmer-v5": Presets(BODY | FINE_STEPS, TRAVELLING),
+    "Walker2d-v5": Presets(BODY | FINE_STEPS, BALANCING),
 }
 
 TASKS = {"wurl/FreeRun-v0": "wurl/FreeRunNavigation-v0", "wurl/Ant-v0": "wurl/AntNavigation-v0"}
@@ -89,9 +109,10 @@ def default_name(env: str) -> str:
 
 def with_preset(options: Pretraining) -> Pretraining:
     """The full config of a run: what the user gave, then the environment's preset, then the general defaults."""
-    always, by_position = ({}, {}) if options.env_kwargs else PRESETS.get(options.env, ({}, {}))
+    known = options.env in PRESETS and not options.env_kwargs
+    always, by_position, otherwise = PRESETS[options.env] if known else ({}, {}, {})
     given = options.given()
-    preset = always | (by_position if (always | given).get("features") == "position" else {})
+    preset = always | (by_position if (always | given).get("features") == "position" else otherwise)
     steps = preset.pop("steps_per_skill", STEPS_PER_SKILL) * options.skills
     config: Preset = preset | {"name": default_name(options.env), "steps": None if options.minutes else steps} | given
     return Pretraining.parse(config | {"per_stage": min(config.get("per_stage", 1), options.skills)})

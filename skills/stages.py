@@ -1,5 +1,6 @@
 """The stage loop. A stage trains new skills against each other and against samples of all earlier ones."""
 
+import math
 from collections.abc import Callable
 from itertools import accumulate
 
@@ -12,6 +13,7 @@ from wurl.skills.arena import Arena
 from wurl.skills.audition import DIRECTIONS, audition
 from wurl.skills.budget import Budget
 from wurl.skills.collector import Rollout, by_skill, stagger
+from wurl.skills.envs.catalog import make_env
 from wurl.skills.frozen import Frozen
 from wurl.skills.learners.ppo import PPO, Behaviour
 from wurl.skills.options import Pretraining
@@ -40,7 +42,7 @@ class Growth:
         self.generator = torch.Generator(self.device).manual_seed(config.seed)
         numbers = range(config.skills)
         self.stages = [numbers[first : first + config.per_stage] for first in numbers[:: config.per_stage]]
-        self.arena = arena = Arena(config, config.per_stage, self.budget, self.device)
+        self.arena = arena = self._arena_for(config.per_stage)
         self.samples = torch.empty(0, SAMPLES, len(arena.feature_columns), device=self.device)
         self.sharing = Sharing(config, arena, self.generator)
 
@@ -51,7 +53,7 @@ class Growth:
         with few_torch_threads(), self.budget.running():
             if self.arena.env.size % count:
                 self.arena.env.close()
-                self.arena = Arena(config, count, self.budget, self.device)
+                self.arena = self._arena_for(count)
             self.arena.env.reset()
             start = self.arena.features(self.arena.env.state)[None]
             others = self.samples if index else start  # with no skill to move away from, leave the start
@@ -63,9 +65,14 @@ class Growth:
                 now = self.budget.progress
                 audition(self.learner, self.arena, others, now + config.audition * (end - now))
                 candidates.append(self._freeze())
-            reward = APWD(others if count == 1 else self.samples, config, self.generator)
-            self._learn(reward, self.sharing.ends_with_rest(self.stages[index]), end, report)
+            self._learn(others if count == 1 else self.samples, end, report)
             self._keep_farthest([*candidates, self._freeze()], others)
+
+    def _arena_for(self, skills: int) -> Arena:
+        """Enough simulations to give each skill the same number."""
+        config, size = self.config, skills * math.ceil(self.config.simulations / skills)
+        env = make_env(config.env, config.env_kwargs, size, config.seed, self.device, config.episode_steps)
+        return Arena(env, config.features, config.ignore, self.budget, config.fall_penalty > 0)
 
     def _deadlines(self) -> list[float]:
         """Where in the budget each stage ends. Stages that share start warm, so the first gets the most."""
@@ -74,8 +81,10 @@ class Growth:
             weights[0] += 2 * self.config.skills
         return [done / sum(weights) for done in accumulate(weights)]
 
-    def _learn(self, reward: APWD, last_rests: bool, end: float, report: Callable[[float], None]) -> None:
+    def _learn(self, frozen: Tensor, end: float, report: Callable[[float], None]) -> None:
         config, arena, count = self.config, self.arena, self.learner.count
+        gait = self.sharing.gait
+        reward = APWD(frozen, config, self.generator, gait.tie if gait else lambda shifts: shifts)
         scale, whole_episodes = RewardScale(), config.rollout_steps >= arena.env.time_limit
         # A pool of episodes that scatter is far from every skill, so where it can, each episode answers for itself.
         shape = count, arena.env.size // count if whole_episodes else 1, -1, len(arena.feature_columns)
@@ -87,8 +96,10 @@ class Growth:
             rollout = arena.explore(behaviour, config.rollout_steps)
             before, after = (arena.features(state).view(shape) for state in (rollout.state, rollout.next_state))
             earned = reward(before, after)
-            if last_rests:
-                earned[-1] = -(after - before)[-1].norm(dim=-1)
+            if gait:
+                earned = gait.pay(earned, after - before, behaviour.progress)
+            if config.centre:
+                earned = earned - earned.mean((1, 2), keepdim=True)
             earned = scale(earned).view_as(rollout.reward) - config.fall_penalty * rollout.terminated
             earned = earned - config.caution * arena.env.risk(rollout.next_state)
             report(float(reward.nearest))

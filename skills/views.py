@@ -1,6 +1,5 @@
 """What the networks see while they train, and how that folds into a frozen policy."""
 
-import math
 from collections.abc import Sequence
 
 import torch
@@ -18,7 +17,7 @@ class View:
     def __init__(self, columns: Sequence[int], device: torch.device) -> None:
         chosen = torch.tensor(columns, dtype=torch.long, device=device)
         self.terms, self.normaliser = Terms(chosen, chosen[:0], chosen[:0]), Normaliser(len(columns), device)
-        self.turns: Tensor | None = None  # [k, terms, width]
+        self.per_skill: tuple[Tensor, Tensor] | None = None  # an affine map: [k, terms, width] and [k, 1, width]
 
     @property
     def width(self) -> int:
@@ -32,7 +31,8 @@ class View:
         self.normaliser.update(self._raw(state))
 
     def _raw(self, state: Tensor) -> Tensor:
-        return self.terms(state) if self.turns is None else self.terms(state) @ self.turns
+        terms = self.terms(state)
+        return terms if self.per_skill is None else torch.baddbmm(self.per_skill[1], terms, self.per_skill[0])
 
     @torch.no_grad()
     def freeze(self, network: StackedMLP, count: int) -> Frozen:
@@ -41,18 +41,33 @@ class View:
         biases = [bias.expand(count, -1, -1).clone() for bias in network.biases]
         shift = self.normaliser.mean.expand(count, 1, -1)
         weights[0] = self.normaliser.scale[:, None] * weights[0]
-        if self.turns is not None:
-            biases[0], weights[0] = biases[0] - shift @ weights[0], self.turns @ weights[0]
-            shift = torch.zeros_like(self.turns[:, None, :, 0])
+        if self.per_skill is not None:
+            turns, codes = self.per_skill
+            biases[0], weights[0] = biases[0] + (codes - shift) @ weights[0], turns @ weights[0]
+            shift = torch.zeros_like(turns[:, None, :, 0])
         high = torch.full_like(biases[-1][0, 0], torch.inf)
         return Frozen(self.terms, shift.clone(), tuple(weights), tuple(biases), -high, high)
 
 
-class TurnedView(View):
+class CodedView(View):
+    """One more input tells the network which skill it is playing."""
+
+    def __init__(self, columns: Sequence[int], device: torch.device) -> None:
+        super().__init__(columns, device)
+        self.normaliser = Normaliser(len(columns) + 1, device)
+
+    def tell(self, codes: Tensor, turns: Tensor | None = None) -> None:
+        """Each skill's code [k, 1, 1], and a linear map [k, terms, width - 1] of what else it sees."""
+        turns = torch.eye(self.width - 1).expand(len(codes), -1, -1) if turns is None else turns
+        device, pad = self.terms.columns.device, torch.nn.functional.pad
+        self.per_skill = pad(turns, (0, 1)).to(device), pad(codes, (self.width - 1, 0)).to(device)
+
+
+class TurnedView(CodedView):
     """Each skill sees the world turned by its own heading, so that one gait serves for every direction.
 
     The orientation is shown as a rotation matrix, which, unlike a quaternion, is the same after a full turn.
-    One more input tells the skill with no heading to stand still.
+    The code tells the skill with no heading to stand still.
     """
 
     def __init__(self, columns: Sequence[int], orientation: Orientation | None, device: torch.device) -> None:
@@ -64,16 +79,17 @@ class TurnedView(View):
         self.terms = Terms(self.terms.columns, quaternion.repeat_interleave(4), quaternion.repeat(4))
         self.normaliser, self.velocity = Normaliser(len(plain) + 10, device), plain.index(orientation.velocity[0])
 
-    def face(self, headings: Sequence[float | None]) -> None:
-        self.turns = torch.stack([self._turn(heading) for heading in headings]).to(self.terms.columns.device)
+    def face(self, headings: Sequence[complex]) -> None:
+        """Unit vectors, or 0 for no heading."""
+        rests = torch.tensor([float(not heading) for heading in headings]).view(-1, 1, 1)
+        self.tell(rests, torch.stack([self._turn(heading or 1 + 0j) for heading in headings]))
 
-    def _turn(self, heading: float | None) -> Tensor:
-        cos, sin, plane = math.cos(heading or 0), math.sin(heading or 0), slice(self.velocity, self.velocity + 2)
+    def _turn(self, heading: complex) -> Tensor:
+        cos, sin, plane = heading.real, heading.imag, slice(self.velocity, self.velocity + 2)
         turn = torch.tensor([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
         plain = torch.eye(len(self.terms.columns))
         plain[plane, plane] = turn[:2, :2].T
-        rests = torch.eye(4).reshape(16, 1) * (heading is None)  # q·q, the one constant that the terms can make
-        return torch.block_diag(plain, torch.cat([(turn @ _rotation_from_products()).reshape(16, 9), rests], 1))
+        return torch.block_diag(plain, (turn @ _rotation_from_products()).reshape(16, 9))
 
 
 def _rotation_from_products() -> Tensor:

@@ -154,3 +154,31 @@ def test_accents_make_one_name_however_they_are_encoded():
 def test_a_stored_config_resolves_to_itself():
     config = with_preset(Pretraining(env="Ant-v5", minutes=1))
     assert with_preset(Pretraining.parse(json.loads(config.model_dump_json()))) == config
+
+
+def test_es_then_imitation_of_its_policy(command, tmp_path):
+    done = command("wurl", "es", "--env", "wurl/PointWall-v0", "--steps", "2e5", "--name", "dodger", "--json")
+    assert done.returncode == 0, done.stderr
+    expert = json.loads(done.stdout)
+    assert (expert["reference"], expert["kind"], expert["method"]) == ("dodger/1", "policy", "es")
+    curve = Store().client.get_metric_history(expert["run_id"], "training/return")
+    assert curve[-1].value > curve[0].value + 100
+
+    wurl.export("dodger", tmp_path / "dodger.onnx")
+    assert wurl.evaluate(tmp_path / "dodger.onnx")["scores"] == expert["scores"]
+    assert "learned by es" in command("wurl", "show", "dodger").stdout
+
+    pupil = wurl.imitate(
+        env="wurl/PointWall-v0", demos="dodger", steps=100_000, embedding=lambda seen, acted, paid: seen[::10, :2]
+    )
+    assert pupil["scores"]["return"] == pytest.approx(expert["scores"]["return"], abs=60)
+
+
+def test_trpo_on_a_users_environment_from_a_config_file(command, tmp_path):
+    (tmp_path / "trpo.yaml").write_text("env: user_envs:DictCrane-v0\nsteps: 4000\nname: lifter\n")
+    done = command("wurl", "trpo", "--config", tmp_path / "trpo.yaml", "--embedding", "state_visits")
+    assert done.returncode == 0, done.stderr
+    assert "wurl export lifter/1" in done.stdout
+    env = gymnasium.make("user_envs:DictCrane-v0")
+    observation = gymnasium.spaces.flatten(env.observation_space, env.reset(seed=0)[0])
+    assert env.action_space.contains(wurl.load("lifter").act(observation).astype(float))

@@ -113,7 +113,7 @@ def test_the_normaliser_keeps_small_changes_and_drops_constants():
 def test_a_turned_skill_drives_a_turned_body_along_the_turned_path():
     env, generator = make_env("wurl/Ant-v0", {}, 2, 0), torch.Generator().manual_seed(0)
     view = TurnedView(range(2, 29), env.orientation, env.device)
-    view.face([0, math.pi / 2])
+    view.face([1, 1j])
     view.update(collect(env, lambda _: torch.rand(2, 8, generator=generator) * 2 - 1, 30).state)
     network = StackedMLP([view.width, 16, 8], 1, 1, 0.3, generator)
     skills = view.freeze(network, 2)
@@ -134,3 +134,17 @@ def test_training_on_cuda(options):
     growth = grow(skills=3, device="cuda", **options)
     assert growth.samples.is_cuda
     assert closest_pair(growth) > 0.8
+
+
+def test_skills_on_a_line_keep_spaced_speeds():
+    means = grow(env="HalfCheetah-v5", skills=4, steps=350_000).samples.mean((1, 2))
+    fastest, backwards, second, third = means.tolist()
+    assert fastest > second > third > backwards
+    assert means.sort().values.diff().min() > 0.15 * (fastest - backwards) > 0.3
+
+
+def test_skills_that_share_a_gait_are_paid_along_their_own_headings():
+    gait = Growth(with_preset(Pretraining(env="Ant-v5", skills=4, simulations=4))).sharing.gait
+    gait.enter(range(4))
+    noisy = torch.tensor([[4.0, 1], [1, 0], [0, 1], [1, 0]])  # sideways parts that cancel, and one push ahead
+    torch.testing.assert_close(gait.tie(noisy), torch.tensor([[1.0, 0], [0, 1], [-1, 0], [0, -1]]))

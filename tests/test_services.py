@@ -51,7 +51,14 @@ def test_other_origins_cannot_call_prefect(up, headers):
 
 def test_its_own_page_can_and_sees_every_deployment(up):
     flows = httpx.post(f"{up.api}/flows/filter", headers={"origin": f"http://127.0.0.1:{up.port}"}, trust_env=False)
-    assert {flow["name"] for flow in flows.json()} == {"pretrain-skills", "train-controller", "skill-pipeline"}
+    assert {flow["name"] for flow in flows.json()} == {
+        "pretrain-skills",
+        "train-controller",
+        "skill-pipeline",
+        "wd-es",
+        "wd-trpo",
+        "wd-imitation",
+    }
 
 
 def test_a_second_up_names_the_busy_port(up, command):

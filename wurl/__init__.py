@@ -13,10 +13,22 @@ from wurl.errors import WurlError
 
 if TYPE_CHECKING:
     from wurl.hrl.wrapper import SkillWrapper
-    from wurl.pipeline.api import evaluate, export, pretrain, run, train_controller
+    from wurl.pipeline.api import es, evaluate, export, imitate, pretrain, run, train_controller, trpo
     from wurl.registry.references import load
 
-__all__ = ["SkillWrapper", "WurlError", "evaluate", "export", "load", "pretrain", "run", "train_controller"]
+__all__ = [
+    "SkillWrapper",
+    "WurlError",
+    "es",
+    "evaluate",
+    "export",
+    "imitate",
+    "load",
+    "pretrain",
+    "run",
+    "train_controller",
+    "trpo",
+]
 
 # These libraries call home unless told otherwise before their import. Child processes inherit the settings.
 for _name, _value in {
@@ -34,6 +46,8 @@ for _name, _steps in {
     "wurl/Ant-v0": 200,
     "wurl/FreeRunNavigation-v0": 1000,
     "wurl/AntNavigation-v0": 1000,
+    "wurl/PointWall-v0": 50,
+    "wurl/AntWall-v0": 400,
 }.items():
     gymnasium.register(_name, "wurl.skills.envs.single:SingleEnv", max_episode_steps=_steps, kwargs={"name": _name})
 

@@ -77,6 +77,10 @@ class BatchEnv(ABC):
         self.age = self.age.masked_fill(rows, 0)
         self._reset(rows)
 
+    def reset_in_pairs(self) -> None:
+        """Start new episodes everywhere, rows 2i and 2i + 1 alike. Override it if starts are random."""
+        self.reset()
+
     def step(self, action: Tensor) -> Outcome:
         outcome = self._step(action)
         self.age = self.age + outcome.duration
@@ -97,8 +101,8 @@ class BatchEnv(ABC):
     def hand_over(self, rows: Tensor) -> None:  # noqa: B027
         """Leave `rows` where they are, but moving as another skill might have left them. Optional."""
 
-    def observe_only(self, columns: Collection[int]) -> None:  # noqa: B027
-        """Promise that only these columns of the state are read, so that costly others may be skipped. Optional."""
+    def observe_only(self, columns: Collection[int], rewarded: bool) -> None:  # noqa: B027
+        """Promise to read only these columns, and the reward if `rewarded`, so the rest may be skipped. Optional."""
 
     def use_draft_physics(self, draft: bool) -> None:  # noqa: B027
         """Switch to or from a cheaper approximation of the dynamics. Optional."""

@@ -1,5 +1,6 @@
 """Gymnasium's v5 locomotion tasks, batched, and the paper's Ant. Tests hold each to Gymnasium's own, step for step."""
 
+import warnings
 from importlib import resources
 
 import mujoco
@@ -17,8 +18,11 @@ class StockBody(Robot):
     healthy_reward = 0.0
     speed_reward = 1.0
 
+    def _spec(self) -> mujoco.MjSpec:
+        return mujoco.MjSpec.from_file(str(resources.files("gymnasium") / "envs/mujoco/assets" / self.model_file))
+
     def _load_model(self) -> mujoco.MjModel:
-        return mujoco.MjModel.from_xml_path(str(resources.files("gymnasium") / "envs/mujoco/assets" / self.model_file))
+        return self._spec().compile()
 
     def _reward(self, speed: np.ndarray, healthy: np.ndarray) -> np.ndarray:
         effort = self.control_cost * np.square(self.ctrl).sum(1)
@@ -31,13 +35,8 @@ class HalfCheetah(StockBody):
     control_cost = 0.1
 
     def _load_model(self) -> mujoco.MjModel:
-        # This file uses a deprecated attribute, which MuJoCo would print and log in the user's folder.
-        handler = mujoco.get_mju_user_warning()
-        mujoco.set_mju_user_warning(lambda _: None)
-        try:
+        with warnings.catch_warnings(action="ignore"):  # this file uses a deprecated attribute
             return super()._load_model()
-        finally:
-            mujoco.set_mju_user_warning(handler)
 
     def _upside_down(self) -> np.ndarray:
         return np.cos(self.qpos[:, 2]) < 0
@@ -51,6 +50,7 @@ class Swimmer(StockBody):
 class Walker2d(StockBody):
     model_file, frame_skip, position_size = "walker2d_v5.xml", 4, 1
     reset_noise, control_cost, healthy_reward = 5e-3, 1e-3, 1.0
+    draft_substeps = 2
 
     def _observed_after_qpos(self) -> list[np.ndarray]:
         return [self.qvel.clip(-10, 10)]
@@ -70,6 +70,7 @@ class Hopper(Walker2d):
 
 class Ant(StockBody):
     model_file, frame_skip, position_size = "ant.xml", 5, 2
+    draft_substeps, pays_for_contacts = 8, True  # with fewer, gaits that are fast on the real physics fall over
     reset_noise, normal_velocity_noise = 0.1, True
     control_cost, healthy_reward = 0.5, 1.0
     derived_fields, contact_bodies = ("xpos",), slice(1, None)
@@ -94,12 +95,14 @@ class Ant(StockBody):
 class PaperAnt(Ant):
     """Weaker motors, the position in the observation, no termination and no task reward."""
 
-    observes_position, contact_bodies = True, slice(None)
+    observes_position, contact_bodies, pays_for_contacts = True, slice(None), False
+    gear, draft_substeps = 30, 3
 
-    def _load_model(self) -> mujoco.MjModel:
-        model = super()._load_model()
-        model.actuator_gear[:, 0] = 30
-        return model
+    def _spec(self) -> mujoco.MjSpec:
+        spec = super()._spec()
+        for motor in spec.actuators:
+            motor.gear[0] = self.gear
+        return spec
 
     def _healthy(self) -> np.ndarray:
         return np.ones(self.size, bool)
@@ -112,6 +115,7 @@ class Humanoid(StockBody):
     model_file, frame_skip, position_size = "humanoid.xml", 5, 2
     reset_noise, control_cost, healthy_reward, speed_reward = 1e-2, 0.1, 5.0, 1.25
     derived_fields, contact_bodies = ("cinert", "cvel", "qfrc_actuator", "xipos"), slice(1, None)
+    pays_for_contacts = True
 
     def _observed_after_qpos(self) -> list[np.ndarray]:
         inertia, velocity, force = (self.derived[name] for name in ("cinert", "cvel", "qfrc_actuator"))

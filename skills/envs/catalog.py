@@ -7,7 +7,7 @@ import gymnasium
 import torch
 
 from wurl.errors import WurlError
-from wurl.skills.envs import bodies
+from wurl.skills.envs import bodies, walls
 from wurl.skills.envs.base import CPU, BatchEnv
 from wurl.skills.envs.navigation import Navigation
 from wurl.skills.envs.particles import FreeRun, TreeMaze
@@ -21,6 +21,8 @@ BUILT_IN: dict[str, Callable[[int, int, torch.device], BatchEnv]] = {
     "wurl/AntNavigation-v0": lambda *batch: Navigation(
         bodies.PaperAnt(*batch), [(2, 2), (2, -2), (-2, -2), (-2, 2), (2, 2)], 0
     ),
+    "wurl/PointWall-v0": walls.PointWall,
+    "wurl/AntWall-v0": walls.AntWall,
     "Ant-v5": bodies.Ant,
     "HalfCheetah-v5": bodies.HalfCheetah,
     "Hopper-v5": bodies.Hopper,

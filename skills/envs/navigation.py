@@ -48,8 +48,8 @@ class Navigation(BatchEnv):
             reward=GOAL_REWARD * arrived + self.step_reward, terminated=outcome.terminated | finished
         )
 
-    def observe_only(self, columns: Collection[int]) -> None:
-        self.body.observe_only(columns)
+    def observe_only(self, columns: Collection[int], rewarded: bool) -> None:
+        self.body.observe_only(columns, rewarded=False)
 
     def use_draft_physics(self, draft: bool) -> None:
         self.body.use_draft_physics(draft)

@@ -1,6 +1,7 @@
 """A MuJoCo model stepped on all cores by `mujoco.batch`."""
 
 import copy
+import os
 from abc import abstractmethod
 from collections.abc import Collection
 
@@ -14,32 +15,33 @@ from torch import Tensor
 from wurl.errors import WurlError
 from wurl.skills.envs.base import CPU, BatchEnv, Orientation, Outcome, unbounded
 
+# MuJoCo's default counts cores that a job scheduler has given to others.
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
+
 
 class Robot(BatchEnv):
     """Stepping, resets and contact forces. A subclass gives the model, the observation and the reward."""
 
     releases_gil = True
     frame_skip: int
+    draft_substeps: int | None = None  # in place of frame_skip
     reset_noise: float
     normal_velocity_noise = False
     position_size: int  # the leading entries of qpos that say where the body is
     observes_position = False
     derived_fields: tuple[str, ...] = ()  # of MjData, beyond the state
     contact_bodies = slice(0)  # whose contact forces end the observation
+    pays_for_contacts = False
 
     def __init__(self, size: int, seed: int, device: torch.device = CPU) -> None:
         super().__init__(size, seed, device)
         self.model = self._load_model()
-        self.draft_model = copy.copy(self.model)
-        self.draft_model.opt.integrator = mujoco.mjtIntegrator.mjINT_EULER
+        self.draft_model = self._draft_model()
+        self.control_period = self.model.opt.timestep * self.frame_skip
         self.contacts = np.zeros((size, self.model.nbody, 6))
         contact_size = self.contacts[0, self.contact_bodies].size
-        self.computes_contacts = contact_size > 0
-        self.sim = Batch(self.model, size, persistent=self.computes_contacts)
         self.scratch = mujoco.MjData(self.model)
-        self.qpos, self.qvel, self.ctrl = (self.sim.bind(name) for name in ("qpos", "qvel", "ctrl"))
-        self.derived = {name: self.sim.bind(name) for name in self.derived_fields}
-        self._read_state()
+        self._start_batch(computes_contacts=contact_size > 0)
 
         hidden = 0 if self.observes_position else self.position_size
         width = self.state.shape[1] - hidden
@@ -50,6 +52,21 @@ class Robot(BatchEnv):
         if self.model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE:
             velocity = self.model.nq - hidden
             self.orientation = Orientation(range(3 - hidden, 7 - hidden), range(velocity, velocity + 2))
+
+    def _start_batch(self, computes_contacts: bool) -> None:
+        self.computes_contacts, self.substeps = computes_contacts, self.frame_skip
+        self.sim = Batch(self.model, self.size, nthread=CORES, persistent=computes_contacts)  # which costs a tenth
+        self.qpos, self.qvel, self.ctrl = (self.sim.bind(name) for name in ("qpos", "qvel", "ctrl"))
+        self.derived = {name: self.sim.bind(name) for name in self.derived_fields}
+        self._read_state()
+
+    def _draft_model(self) -> mujoco.MjModel:
+        """One Euler evaluation a substep in place of Runge-Kutta's four."""
+        model = copy.copy(self.model)
+        model.opt.integrator = mujoco.mjtIntegrator.mjINT_EULER
+        model.opt.timestep *= self.frame_skip / (self.draft_substeps or self.frame_skip)
+        model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_ISLAND)
+        return model
 
     @abstractmethod
     def _load_model(self) -> mujoco.MjModel: ...
@@ -85,16 +102,22 @@ class Robot(BatchEnv):
         self.sim.forward(ids)
         self._read_state()
 
+    def reset_in_pairs(self) -> None:
+        self.reset()
+        self.qpos[1::2], self.qvel[1::2] = self.qpos[::2], self.qvel[::2]
+        self.sim.forward()
+        self._read_state()
+
     def _step(self, action: Tensor) -> Outcome:
         self.ctrl[:] = action.cpu().numpy()
         before = self._tracked_x()
-        self.sim.step(nstep=self.frame_skip)
+        self.sim.step(nstep=self.substeps)
         if self.sim.warning.any():  # MuJoCo has reset that simulation, and the jump would earn a huge reward
             raise WurlError("the MuJoCo simulation diverged, or an action was not finite")
         if self.computes_contacts:
             self._read_contacts()
         self._read_state()
-        speed = (self._tracked_x() - before) / (self.model.opt.timestep * self.frame_skip)
+        speed = (self._tracked_x() - before) / self.control_period
         healthy = self._healthy()
         terminated, fallen = (self._tensor(flags, torch.bool) for flags in (~healthy, ~healthy | self._upside_down()))
         return Outcome(self._tensor(self._reward(speed, healthy)), terminated, self.never, fallen, self.one_step)
@@ -129,11 +152,14 @@ class Robot(BatchEnv):
             _rotate(self.qvel, ids, (0, 1), half_turn**2)
         self._read_state()
 
-    def observe_only(self, columns: Collection[int]) -> None:
-        self.computes_contacts = any(column in self.contact_columns for column in columns)
+    def observe_only(self, columns: Collection[int], rewarded: bool) -> None:
+        needed = (rewarded and self.pays_for_contacts) or any(column in self.contact_columns for column in columns)
+        if self.computes_contacts and not needed:
+            self._start_batch(computes_contacts=False)
+            self.reset()
 
     def use_draft_physics(self, draft: bool) -> None:
-        """One Euler evaluation a substep in place of Runge-Kutta's four."""
+        self.substeps = (draft and self.draft_substeps) or self.frame_skip
         if draft != (self.sim.models is self.draft_model):
             self.sim.set_models(self.draft_model if draft else None)
 

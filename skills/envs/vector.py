@@ -1,5 +1,7 @@
 """Any Gymnasium environment, through a vector environment."""
 
+import importlib
+import os
 from typing import Any
 
 import gymnasium
@@ -19,7 +21,7 @@ class VectorEnv(BatchEnv):
     def __init__(self, name: str, kwargs: dict[str, Any], size: int, seed: int, device: torch.device = CPU) -> None:
         super().__init__(size, seed, device)
         # By default a vector environment spends the step after an episode on the reset, a jump that is no transition.
-        self.envs = SyncVectorEnv([lambda: _make(name, kwargs)] * size, autoreset_mode=AutoresetMode.DISABLED)
+        self.envs = SyncVectorEnv([lambda: make_flat(name, kwargs)] * size, autoreset_mode=AutoresetMode.DISABLED)
         observations, info = self.envs.reset(seed=self.rng.integers(2**31, size=size).tolist())
         self.name, self.position_keys = name, [key for key in ("x_position", "y_position") if key in info]
         self.state = self._read(observations, info)
@@ -34,6 +36,10 @@ class VectorEnv(BatchEnv):
         if rows.any():
             fresh = self._read(*self.envs.reset(options={"reset_mask": rows.cpu().numpy()}))
             self.state = torch.where(rows[:, None], fresh, self.state)
+
+    def reset_in_pairs(self) -> None:
+        seeds: list[Any] = self.rng.integers(2**31, size=self.size // 2).repeat(2).tolist()
+        self.state, self.age = self._read(*self.envs.reset(seed=seeds)), torch.zeros_like(self.age)
 
     def _step(self, action: Tensor) -> Outcome:
         actions = action.cpu().numpy().astype(self.envs.action_space.dtype)
@@ -59,7 +65,17 @@ def _inward(bound: np.ndarray, inside: float) -> np.ndarray:
     return np.where(np.sign(bound - near) == np.sign(inside), np.nextafter(near, np.float32(inside)), near)
 
 
-def _make(name: str, kwargs: dict[str, Any]) -> gymnasium.Env:
+def _register_dm_control() -> None:
+    os.environ.setdefault("MUJOCO_GL", "disable")  # or it looks for a display
+    try:
+        importlib.import_module("shimmy.dm_control_compatibility")
+    except ImportError as error:
+        raise WurlError("DeepMind Control tasks need an extra: pip install 'wurl[dm-control]'") from error
+
+
+def make_flat(name: str, kwargs: dict[str, Any]) -> gymnasium.Env:
+    if name.startswith("dm_control/"):
+        _register_dm_control()
     try:
         env = gymnasium.make(name, **{"disable_env_checker": True, **kwargs})
     except (gymnasium.error.Error, ImportError, OSError, TypeError, ValueError) as error:

@@ -9,7 +9,7 @@ from torch import Tensor
 from wurl.skills.collector import Rollout, by_skill
 from wurl.skills.learners.policies import Policy, Sampler
 from wurl.skills.networks import Adam, StackedMLP
-from wurl.skills.options import Training
+from wurl.skills.options import OnPolicy
 from wurl.skills.views import View
 
 CLIP = 0.2
@@ -58,7 +58,7 @@ class PPO:
         views: tuple[View, View],
         outputs: int,
         policy: Policy,
-        options: Training,
+        options: OnPolicy,
         generator: torch.Generator,
     ) -> None:
         """`copies` of the weights and of the biases: `count`, or 1 to share. `views`: the actor's and the critic's."""
@@ -97,8 +97,9 @@ class PPO:
         value, next_value = (self.critic(x).view_as(rollout.reward) for x in (judged, self.critic_view(next_state)))
         advantage = advantages(rollout, value, next_value, self.options.discount, self.options.gae_lambda)
         target, advantage = by_skill(advantage + value, self.count), by_skill(advantage, self.count)
-        advantage = advantage - advantage.mean(1, keepdim=True)
-        advantage = advantage / (advantage.square().mean(1, keepdim=True).sqrt() + 1e-8)
+        pooled = advantage.view(len(self.actor.biases[0]), -1)  # policies that share everything are one
+        pooled = pooled - pooled.mean(1, keepdim=True)
+        advantage = (pooled / (pooled.square().mean(1, keepdim=True).sqrt() + 1e-8)).view_as(advantage)
         return [self.actor_view(state), judged, action, behaviour.log_probability(state, action), advantage, target]
 
     def _loss(self, batch: list[Tensor], progress: float) -> Tensor:

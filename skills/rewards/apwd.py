@@ -3,6 +3,8 @@
 Shapes: k new skills, each with g groups of n steps that are measured as one sample; j skills in all; d features.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -30,9 +32,18 @@ def pair_distances(x: Tensor, y: Tensor, directions: Tensor) -> Tensor:
 class APWD:
     """Pays each of a stage's skills for being far from its nearest neighbours, new or frozen."""
 
-    def __init__(self, frozen: Tensor, options: Pretraining, generator: torch.Generator) -> None:
-        """`frozen` [earlier skills, m, d] holds samples of the features of the skills that no longer change."""
-        self.frozen, self.options, self.generator = frozen, options, generator
+    def __init__(
+        self,
+        frozen: Tensor,
+        options: Pretraining,
+        generator: torch.Generator,
+        tie: Callable[[Tensor], Tensor] = lambda shifts: shifts,
+    ) -> None:
+        """`frozen` [earlier skills, m, d] holds samples of the features of the skills that no longer change.
+
+        `tie` turns the best shift [k, d] of each skill alone into the best that they can make together.
+        """
+        self.frozen, self.options, self.generator, self.tie = frozen, options, generator, tie
         self.nearest = frozen.new_zeros(())  # the latest estimate, averaged over the new skills
 
     def __call__(self, before: Tensor, after: Tensor) -> Tensor:
@@ -63,6 +74,6 @@ class APWD:
             points = after.clone().requires_grad_()
             distance = Coupling(points[:, :, None], everyone[neighbours], directions).total_cost()
             (gradient,) = torch.autograd.grad((weights * distance).sum(), points)
-            reward = ((after - before) * gradient.sum((1, 2), keepdim=True)).sum(-1)
+            reward = ((after - before) * self.tie(gradient.sum((1, 2)))[:, None, None]).sum(-1)
         # What all of a skill's episodes earn at the same step is no reason to prefer one of them.
         return reward - reward.mean(1, keepdim=True) if groups > 1 else reward

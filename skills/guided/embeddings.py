@@ -1,0 +1,83 @@
+"""Behaviour embeddings: from trajectories to one vector each (Pacchiano et al.)."""
+
+import pkgutil
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wurl.errors import WurlError
+from wurl.estimators.dual import RandomFeatures
+from wurl.skills.arena import Arena
+from wurl.skills.guided.episodes import Episodes
+from wurl.skills.guided.options import EMBEDDINGS, PASSED_FUNCTIONS
+from wurl.skills.networks import Normaliser
+
+FREQUENCIES = 128
+
+# What a demonstration must hold beyond states.
+NEEDS = {"state-action-visits": "actions", "actions": "actions", "total-reward": "rewards", "reward-to-go": "rewards"}
+
+
+class Embedding:
+    """Maps `Episodes` to [n, d]. The first ones that it sees fix the units of the visit frequencies."""
+
+    def __init__(self, name: str, arena: Arena, generator: torch.Generator) -> None:
+        self.name, self.arena, self.generator = name, arena, generator
+        self.function = None if name in EMBEDDINGS else _import(name)
+        self.visits: tuple[Normaliser, RandomFeatures] | None = None
+        self.width: int | None = None
+
+    def __call__(self, episodes: Episodes) -> Tensor:
+        match self.name:
+            case "final-state":
+                return self.arena.features(episodes.states[torch.arange(len(episodes.lengths)), episodes.lengths])
+            case "state-visits":
+                return self._visits(self.arena.features(episodes.states[:, :-1]), episodes)
+            case "state-action-visits":
+                return self._visits(
+                    torch.cat([self.arena.features(episodes.states[:, :-1]), episodes.actions], -1), episodes
+                )
+            case "actions":
+                return episodes.actions.flatten(1)
+            case "total-reward":
+                return episodes.rewards.sum(1, keepdim=True)
+            case "reward-to-go":
+                return episodes.rewards.flip(1).cumsum(1).flip(1)
+        return torch.stack([self._call_function(*episode) for episode in zip(*episodes, strict=True)])
+
+    def _visits(self, points: Tensor, episodes: Episodes) -> Tensor:
+        """A histogram cannot cover a continuous space, so the frequencies are held as their Fourier coefficients."""
+        live, width = episodes.live, points.shape[-1]
+        if self.visits is None:
+            self.visits = Normaliser(width, points.device), RandomFeatures(width, FREQUENCIES, self.generator)
+            self.visits[0].update(points[live])
+        normalise, waves = self.visits
+        shares = live / episodes.lengths[:, None]
+        return (shares[:, None] @ waves(normalise(points), bandwidth=width**0.5))[:, 0]
+
+    def _call_function(self, states: Tensor, actions: Tensor, rewards: Tensor, steps: Tensor) -> Tensor:
+        assert self.function
+        parts = states[: steps + 1, : self.arena.env.observation_size], actions[:steps], rewards[:steps]
+        returned = self.function(*(part.numpy().copy() for part in parts))
+        try:
+            vector = torch.from_numpy(np.array(returned, np.float32).ravel())
+        except (TypeError, ValueError) as error:
+            raise WurlError(f"the embedding {self.name} must return numbers: {error}") from error
+        if not len(vector) or not vector.isfinite().all():
+            raise WurlError(f"the embedding {self.name} must return finite numbers; got {returned}")
+        self.width = self.width or len(vector)
+        if len(vector) != self.width:
+            raise WurlError(f"the embedding {self.name} returned {self.width} numbers, then {len(vector)}")
+        return vector
+
+
+def _import(name: str) -> Callable[..., object]:
+    try:
+        function = PASSED_FUNCTIONS[name] if name in PASSED_FUNCTIONS else pkgutil.resolve_name(name)
+    except (AttributeError, ImportError, ValueError) as error:
+        raise WurlError(f"cannot import the embedding {name}: {error}") from error
+    if not callable(function):
+        raise WurlError(f"the embedding {name} is not a function")
+    return function

@@ -1,0 +1,28 @@
+"""Defaults that depend on the command and the environment."""
+
+from typing import TypeVar
+
+from wurl.skills.guided.options import Guided
+from wurl.skills.presets import Preset, default_name
+
+G = TypeVar("G", bound=Guided)
+
+STEPS = {"es": 1_000_000, "imitation": 600_000, "trpo": 300_000}
+SWIMMER: Preset = {"hidden": "none", "first_noise": 1.2, "last_noise": 0.15, "draft": 0.9}
+ANT_WALL: Preset = {"ignore": "29-112", "draft": 0.9}
+PRESETS: dict[tuple[str, str], Preset] = {
+    ("es", "wurl/AntWall-v0"): ANT_WALL | {"hidden": "none", "simulations": 64, "steps": 15_000_000},
+    ("es", "wurl/PointWall-v0"): {"hidden": "none", "simulations": 50, "first_noise": 1.5, "draft": 0.85},
+    ("es", "Swimmer-v5"): SWIMMER | {"simulations": 8, "steps": 200_000},
+    ("imitation", "Swimmer-v5"): SWIMMER | {"simulations": 16},
+    ("trpo", "Pendulum-v1"): {"discount": 0.9},
+    ("trpo", "wurl/PointWall-v0"): {"simulations": 40, "rollout_steps": 50, "segment_steps": 50, "discount": 0.95},
+    ("trpo", "wurl/AntWall-v0"): ANT_WALL | {"simulations": 64, "steps": 3_000_000},
+}
+
+
+def with_preset(options: G) -> G:
+    """The full config of a run: what the user gave, then the preset, then the general defaults."""
+    preset = {"name": f"{default_name(options.env)}-{options.method}", "steps": STEPS[options.method]}
+    preset |= {} if options.env_kwargs else PRESETS.get((options.method, options.env), {})
+    return options.parse(preset | ({"steps": None} if options.minutes else {}) | options.given())

@@ -1,0 +1,171 @@
+"""The loops of ES and TRPO. Making a trainer checks its options against the environment, and trains nothing."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from wurl.errors import WurlError
+from wurl.skills.arena import Arena
+from wurl.skills.budget import Budget
+from wurl.skills.collector import Rollout, collect_episodes
+from wurl.skills.envs.catalog import make_env
+from wurl.skills.frozen import Frozen
+from wurl.skills.guided.embeddings import Embedding
+from wurl.skills.guided.episodes import Episodes
+from wurl.skills.guided.fitness import Likeness, Novelty
+from wurl.skills.guided.options import Evolving, Exploring, Guided, Imitating, TrustRegionTraining
+from wurl.skills.guided.regions import KLRegion, WassersteinRegion
+from wurl.skills.learners.es import ES
+from wurl.skills.learners.trpo import TRPO, Normal, Region
+from wurl.skills.training import RewardScale, few_torch_threads
+from wurl.skills.views import View, visible_columns
+
+Report = Callable[[float], None]
+
+
+class Trainer(ABC):
+    metric = "return"
+    learner: ES | TRPO
+
+    def __init__(self, config: Guided) -> None:
+        self.budget, self.generator = Budget(config), torch.Generator().manual_seed(config.seed)
+        self.env = env = make_env(
+            config.env, config.env_kwargs, config.simulations, config.seed, at_most=config.episode_steps
+        )
+        features = config.features or self._default_features(config)
+        self.arena = Arena(env, features, config.ignore, self.budget, rewarded=True)
+        self.view = View(self.arena.visible, env.device)
+        self.embedding = Embedding(config.embedding, self.arena, self.generator)
+
+    def train(self, report: Report = lambda value: None) -> Frozen:
+        """The noiseless policy. After each update, `report` hears the latest value of the metric."""
+        with few_torch_threads(), self.budget.running():
+            for progress in self.budget.until(1):
+                self.env.use_draft_physics(progress < self.learner.options.draft)
+                report(self._improve(progress))
+        self.env.close()
+        return self.view.freeze(self.learner.actor, 1).spanning(self.arena.low, self.arena.high)
+
+    @abstractmethod
+    def _improve(self, progress: float) -> float: ...
+
+    def _default_features(self, config: Guided) -> str | list[int]:
+        if config.embedding == "final-state" and self.env.position_columns:
+            return "position"
+        return "observation" if ":" in config.embedding else visible_columns(self.env, config.ignore)
+
+    def _checked(self, rollout: Rollout) -> Rollout:
+        if not rollout.reward.isfinite().all():
+            raise WurlError("the environment returned a reward of NaN or infinity")
+        return rollout
+
+
+class Evolution(Trainer):
+    """Every member of the population plays one episode, all as one batch."""
+
+    learner: ES
+    fitness: Callable[[Tensor, Tensor, float], Tensor]
+
+    def __init__(self, config: Evolving) -> None:
+        super().__init__(config)
+        self.learner = ES(self.view, len(self.arena.low), config, self.generator)
+
+    def _generation(self, progress: float) -> Episodes:
+        if not self.view.normaliser.count:  # with no scale yet the first networks would see nothing
+            jolts = partial(torch.randn, self.env.size, len(self.arena.low), generator=self.generator)
+            self.view.update(self.arena.explore(lambda state: jolts(), min(50, self.env.time_limit)).next_state)
+        act = self.learner.ask(progress)
+        self.env.reset_in_pairs()
+        rollout = self._checked(collect_episodes(self.env, lambda state: self.arena.to_env(act(state))))
+        episodes = Episodes.first_of(rollout).padded(self.env.time_limit)
+        self.budget.steps += int(episodes.lengths.sum())
+        self.learner.tell(self.fitness(self.embedding(episodes), episodes.rewards.sum(1), progress))
+        self.view.update(episodes.visited[::4])
+        return episodes
+
+
+class Exploration(Evolution):
+    def __init__(self, config: Exploring) -> None:
+        super().__init__(config)
+        self.fitness, self.until = Novelty(config, self.generator), config.exploration
+        self.best: tuple[float, Callable[[], None]] | None = None
+
+    def _improve(self, progress: float) -> float:
+        if self.best and progress >= self.until:  # novelty leads away from good behaviour too
+            self.best[1]()
+            self.best = None
+        go_back = self.learner.checkpoint()
+        mean = float(self._generation(progress).rewards.sum(1).mean())
+        if progress < self.until and (not self.best or mean > self.best[0]):
+            self.best = mean, go_back
+        return mean
+
+
+class Imitation(Evolution):
+    metric = "distance"
+    fitness: Likeness
+
+    def __init__(self, config: Imitating) -> None:
+        super().__init__(config)
+        self.config = config
+
+    def follow(self, demos: Episodes) -> None:
+        """Take the demonstrations. Unless told otherwise, training episodes are no longer than the longest."""
+        if int(self.arena.feature_columns.max()) >= demos.states.shape[-1]:
+            raise WurlError("features is 'position', which the demonstrations' observations do not hold")
+        if not self.config.episode_steps:
+            longest, limit = int(demos.lengths.max()), self.env.time_limit
+            if longest > limit + 1:  # a last observation counts as a step where there are no actions
+                raise WurlError(
+                    f"a demonstration has {longest} steps, but episodes of {self.config.env} end after {limit}; "
+                    "mark the episodes with a column 'episode', or cut them with --episode-steps"
+                )
+            self.env.time_limit = min(limit, longest)
+        self.fitness = Likeness(self.config, self.embedding(demos.padded(self.env.time_limit)), self.generator)
+
+    def _default_features(self, config: Guided) -> str | list[int]:
+        return "observation"
+
+    def _improve(self, progress: float) -> float:
+        self._generation(progress)
+        return self.fitness.distance
+
+
+class TrustRegion(Trainer):
+    learner: TRPO
+
+    def __init__(self, config: TrustRegionTraining) -> None:
+        super().__init__(config)
+        self.config, self.scale = config, RewardScale()
+        self.learner = TRPO(self.view, len(self.arena.low), config, self.generator)
+        self.so_far, self.last_returns = torch.zeros(self.env.size), torch.full((self.env.size,), math.nan)
+
+    def _improve(self, progress: float) -> float:
+        rollout = self._checked(self.arena.explore(self.learner.behaviour(), self.config.rollout_steps))
+        for reward, done in zip(rollout.reward.T, rollout.done.T, strict=True):
+            self.so_far += reward
+            self.last_returns = torch.where(done, self.so_far, self.last_returns)
+            self.so_far *= ~done
+        if self.view.normaliser.count:
+            scaled = rollout._replace(reward=self.scale(rollout.reward) * (1 - self.config.discount))
+            self.learner.update(scaled, partial(self._region, rollout), progress)
+        self.view.update(rollout.next_state)
+        return float(self.last_returns.nanmean())
+
+    def _region(self, rollout: Rollout, old: Normal) -> Region:
+        if self.config.region == "kl":
+            return KLRegion(self.config, old)
+        self.embedding.visits = None  # this policy's own states set the units
+        return WassersteinRegion(self.config, self.embedding, rollout, old)
+
+
+TRAINERS: dict[type[Guided], Callable[[Any], Trainer]] = {
+    Exploring: Exploration,
+    Imitating: Imitation,
+    TrustRegionTraining: TrustRegion,
+}

@@ -1,0 +1,191 @@
+"""Demonstrations give the same episodes however they were saved, or a message that names the cause."""
+
+import json
+import pickle
+
+import gymnasium
+import numpy as np
+import pandas
+import pytest
+import torch
+
+from wurl import WurlError
+from wurl.pipeline.demonstrations import load_demos
+from wurl.skills.envs.catalog import make_env
+from wurl.skills.guided.options import Imitating
+
+LENGTHS = [4, 1, 6]
+RANDOM = np.random.default_rng(0)
+OBSERVATIONS = [RANDOM.normal(size=(steps + 1, 3)).round(3) for steps in LENGTHS]
+ACTIONS = [RANDOM.normal(size=(steps, 1)).round(3) for steps in LENGTHS]
+REWARDS = [RANDOM.normal(size=steps).round(3) for steps in LENGTHS]
+EPISODE = np.arange(3).repeat(LENGTHS)
+DONE = np.diff(EPISODE, append=-1) != 0
+
+
+def load(path, env="Pendulum-v1", **options):
+    return load_demos(Imitating(env=env, demos=path, **options), make_env(env, {}, 1, 0))
+
+
+def assert_are_the_demos(episodes, with_last):
+    assert episodes.lengths.tolist() == LENGTHS
+    for number, steps in enumerate(LENGTHS):
+        expected = OBSERVATIONS[number].copy()
+        expected[-1] = expected[-1 if with_last else -2]
+        np.testing.assert_allclose(episodes.states[number, : steps + 1], expected, rtol=1e-6)
+        np.testing.assert_allclose(episodes.actions[number, :steps], ACTIONS[number], rtol=1e-6)
+        np.testing.assert_allclose(episodes.rewards[number, :steps], REWARDS[number], rtol=1e-6)
+        assert not episodes.states[number, steps + 1 :].any()
+
+
+def table(with_last):
+    rows = []
+    for number, steps in enumerate(LENGTHS):
+        for step in range(steps + with_last):
+            row = {"episode": number, "step": step} | {f"obs_{i}": x for i, x in enumerate(OBSERVATIONS[number][step])}
+            if step < steps:
+                row |= {
+                    "action_0": ACTIONS[number][step, 0],
+                    "reward": REWARDS[number][step],
+                    "done": step == steps - 1,
+                }
+            rows.append(row)
+    return pandas.DataFrame(rows)
+
+
+SAVED = {
+    "clean": lambda frame: frame.to_csv(index=False),
+    "index column": lambda frame: frame.to_csv(),
+    "decimal commas": lambda frame: frame.to_csv(sep=";", decimal=","),
+    "quoted decimal commas": lambda frame: frame.to_csv(decimal=","),
+    "tabs": lambda frame: frame.to_csv(sep="\t"),
+    "byte-order mark": lambda frame: "\ufeff" + frame.to_csv(index=False, lineterminator="\r\n"),
+    "letter case": lambda frame: frame.rename(columns=lambda name: name.title().replace("_", " ")).to_csv(),
+    "blank rows": lambda frame: frame.to_csv().replace("\n", "\n\n,,,,,,,,\n"),
+    "title row": lambda frame: "Observations, 3 May;;\n\n" + frame.to_csv(sep=";"),
+    "columns reversed": lambda frame: frame.iloc[:, ::-1].to_csv(),
+    "sorted by step": lambda frame: frame.sort_values(["step", "episode"]).to_csv(),
+    "steps alone": lambda frame: frame.drop(columns=["episode", "done"]).to_csv(),
+    "done alone": lambda frame: frame.drop(columns=["episode", "step"]).to_csv(),
+}
+
+
+@pytest.mark.parametrize("with_last", [False, True])
+@pytest.mark.parametrize("way", SAVED)
+def test_a_csv_loads_however_it_was_saved(tmp_path, way, with_last):
+    (tmp_path / "demos.CSV").write_bytes(SAVED[way](table(with_last)).encode())
+    assert_are_the_demos(load(tmp_path / "demos.CSV"), with_last)
+
+
+def with_cell(column, value):
+    frame = table(False).astype(object)
+    frame.loc[2, column] = value
+    return frame
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (with_cell("obs_1", np.nan).to_csv(), "demos.csv, row 4: obs_1 is empty, NaN"),
+        ("Title\n\n" + with_cell("action_0", "inf").to_csv(), "demos.csv, row 6: action_0 is empty, NaN or infinite"),
+        (with_cell("obs_2", "#DIV/0!").to_csv(), "row 4: obs_2 is '#DIV/0!', not a number"),
+        (with_cell("obs_2", "1,234.5").to_csv(), "row 4: the numbers mix"),
+        (with_cell("step", 1).to_csv(), "row 4: an earlier row has the same episode and step"),
+        (table(False).drop(columns="obs_1").to_csv(), "no column 1 of the observations"),
+        (
+            table(False).drop(columns="obs_2").to_csv(),
+            "row 2: observations have 2 columns, but the environment's have 3",
+        ),
+        (table(False).to_csv() + "1,2\n", "row 13: it has 2 cells"),
+        ("a,b,c\n1,2,3\n", "no header with the columns obs_0"),
+        ("obs_0,obs_1,obs_2\n", "no rows"),
+    ],
+)
+def test_a_faulty_csv_is_named_with_its_row(tmp_path, text, message):
+    (tmp_path / "demos.csv").write_text(text)
+    with pytest.raises(WurlError, match=message):
+        load(tmp_path / "demos.csv")
+
+
+def stacked(parts):
+    return torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, parts)), True, np.nan).numpy()
+
+
+@pytest.mark.parametrize("with_last", [False, True])
+@pytest.mark.parametrize("layout", ["episode", "terminals", "episode_starts", "lengths", "stacked"])
+def test_npz_layouts_give_the_same_episodes(tmp_path, layout, with_last):
+    join = stacked if layout == "stacked" else np.concatenate
+    markers = {"episode": EPISODE, "terminals": DONE, "episode_starts": np.roll(DONE, 1), "lengths": LENGTHS}
+    marker = "lengths" if layout == "stacked" else layout
+    observations = join([own if with_last else own[:-1] for own in OBSERVATIONS])
+    arrays = {"observations": observations, "actions": join(ACTIONS), "rewards": join(REWARDS), marker: markers[marker]}
+    np.savez(tmp_path / "demos.npz", **arrays)
+    assert_are_the_demos(load(tmp_path / "demos.npz"), with_last)
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (self.path, "w")
+
+
+def test_nothing_is_unpickled(tmp_path):
+    trap = Trap(str(tmp_path / "sprung"))
+    np.savez(tmp_path / "objects.npz", observations=np.array([trap], object))
+    (tmp_path / "pickle.npz").write_bytes(pickle.dumps(trap))
+    for name in ("objects.npz", "pickle.npz"):
+        with pytest.raises(WurlError, match="plain numeric arrays"):
+            load(tmp_path / name)
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_a_faulty_npz_is_named_with_its_row(tmp_path):
+    observations = np.concatenate([own[:-1] for own in OBSERVATIONS])
+    np.savez(tmp_path / "states.npz", observations=observations, terminals=DONE)
+    with pytest.raises(WurlError, match="has no rewards"):
+        load(tmp_path / "states.npz", embedding="reward-to-go")
+    np.savez(tmp_path / "unmarked.npz", observations=np.concatenate(OBSERVATIONS), actions=np.concatenate(ACTIONS))
+    with pytest.raises(WurlError, match="14 observations, 11 steps and 1 marked episodes do not fit"):
+        load(tmp_path / "unmarked.npz")
+    observations[7, 2] = np.nan
+    np.savez(tmp_path / "nan.npz", observations=observations, terminals=DONE)
+    with pytest.raises(WurlError, match=r"nan\.npz, row 7: column 2 of observations is NaN"):
+        load(tmp_path / "nan.npz")
+
+
+@pytest.mark.filterwarnings("ignore:.*is set to None")
+@pytest.mark.parametrize("data_format", ["hdf5", "arrow"])
+def test_minari_datasets_load_by_id_and_by_folder(tmp_path, monkeypatch, data_format):
+    import minari
+    from minari.data_collector import EpisodeBuffer
+
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    buffers = [
+        EpisodeBuffer(
+            None, None, None, np.float32(seen), np.float32(acted), list(paid), [False] * len(paid), [False] * len(paid)
+        )
+        for seen, acted, paid in zip(OBSERVATIONS, ACTIONS, REWARDS, strict=True)
+    ]
+    minari.create_dataset_from_buffers("lab/swing-v0", buffers, gymnasium.make("Pendulum-v1"), data_format=data_format)
+    for source in ("lab/swing-v0", tmp_path / "lab/swing-v0"):
+        assert_are_the_demos(load(source), with_last=True)
+    with pytest.raises(WurlError, match="no Minari dataset lab/swing-v1"):
+        load("lab/swing-v1")
+
+    file = tmp_path / "lab/swing-v0/data/metadata.json"
+    file.write_text(json.dumps({key: x for key, x in json.loads(file.read_text()).items() if key != "action_space"}))
+    with pytest.raises(WurlError, match="lacks the spaces"):
+        load("lab/swing-v0")
+
+
+def test_a_registered_skill_is_rolled_out(demo, library):
+    reference = demo["library"]["reference"]
+    episodes = load(reference, "wurl/FreeRun-v0", skill=3, demo_episodes=2)
+    assert episodes.lengths.tolist() == [100, 100]
+    np.testing.assert_allclose(episodes.actions[0], library.act(episodes.states[0, :-1], 3), atol=1e-5)
+    with pytest.raises(WurlError, match="choose a skill from 0 to 9"):
+        load(reference, "wurl/FreeRun-v0")
+    with pytest.raises(WurlError, match="3 observation columns"):
+        load(reference, skill=0)
