@@ -58,7 +58,6 @@ def smoothed_wasserstein(
     smoothing: float | None = None,
     bandwidth: float | None = None,
     features: int = 256,
-    steps: int = 200,
     generator: torch.Generator | None = None,
 ) -> Tensor:
     """min over plans P of sum_ij P_ij |x_i - y_j| + smoothing KL(P | independence), from below by the damped dual.
@@ -69,7 +68,7 @@ def smoothed_wasserstein(
     _check_pairs(x, y)
     if x.ndim > 2 or y.ndim > 2:
         raise ValueError(f"x and y must have shape [points, dimensions]; got {list(x.shape)} and {list(y.shape)}")
-    for name, value in {"smoothing": smoothing, "bandwidth": bandwidth, "features": features, "steps": steps}.items():
+    for name, value in {"smoothing": smoothing, "bandwidth": bandwidth, "features": features}.items():
         if value is not None and not 0 < value < math.inf:
             raise ValueError(f"{name} must be above 0; got {value}")
     cost, phi = dual.distances(x, y), dual.RandomFeatures(x.shape[-1], features, generator)
@@ -80,7 +79,7 @@ def smoothed_wasserstein(
     with torch.no_grad():
         centred = [side - side.mean(0) for side in (x, y)]
         bandwidth = bandwidth or 0.5 * torch.cat(centred).norm(dim=1).mean().item() or 1
-        f, h = dual.fit_potentials(phi(centred[0], bandwidth), phi(centred[1], bandwidth), cost, smoothing, steps)
+        f, h = dual.fit_potentials(phi(centred[0], bandwidth), phi(centred[1], bandwidth), cost, smoothing, 1e-3)
     return dual.damped_dual(f, h, cost, smoothing).mean().to(x.dtype)
 
 

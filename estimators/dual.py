@@ -8,6 +8,7 @@ import math
 import torch
 from torch import Tensor
 
+MOST_STEPS = 1000
 RIDGE = 1e-4  # features that the sample barely tells apart take small steps
 WIDEST_COSTS = 300  # in units of the smoothing; a wider range would overflow float64
 MOST_EXCESS = 3  # a point with too much mass pulls no harder than this, or its potential would overshoot
@@ -44,18 +45,23 @@ def damped_dual(f: Tensor, h: Tensor, cost: Tensor, smoothing: float) -> Tensor:
     return f - h.mean() - smoothing * (mass - 1)
 
 
-def fit_potentials(phi_x: Tensor, phi_y: Tensor, cost: Tensor, smoothing: float, steps: int) -> tuple[Tensor, Tensor]:
-    """The values f [n] and h [m] of linear potentials in the features phi, after `steps` ascents of the damped dual.
+def fit_potentials(
+    phi_x: Tensor, phi_y: Tensor, cost: Tensor, smoothing: float, tolerance: float
+) -> tuple[Tensor, Tensor]:
+    """The values f [n] and h [m] of linear potentials in the features phi, by ascent of the damped dual.
 
     The gradient for f is E (1 - mass) phi(x). Whitening it by the features' covariance makes a few steps enough.
+    It stops once a step moves f by less than `tolerance` times the smoothing.
     """
     cheapest = cost.min()
     kernel = ((cheapest - cost.double()) / smoothing).exp()
     ascend_x, ascend_y = _Ascent(phi_x), _Ascent(phi_y)
     u, v = kernel.new_zeros(len(phi_x)), kernel.new_zeros(len(phi_y))  # f and -h, in units of the smoothing
-    for _ in range(steps):
-        u = ascend_x(u, kernel @ v.exp() / len(v))
+    for step in range(MOST_STEPS):
+        before, u = u, ascend_x(u, kernel @ v.exp() / len(v))
         v = ascend_y(v, u.exp() @ kernel / len(u))
+        if step and (u - before).abs().max() < tolerance:
+            break
     return smoothing * u + cheapest, -smoothing * v
 
 

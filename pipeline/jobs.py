@@ -159,11 +159,15 @@ class PolicyJob(Job):
         config = guided.with_preset(options)
         self.trainer = trainer = TRAINERS[type(config)](config)
         if isinstance(trainer, Imitation):
-            trainer.follow(load_demos(trainer.config, trainer.env))
+            self.demos = load_demos(trainer.config, trainer.env)
+            trainer.follow(self.demos)
         self.metric = trainer.metric
         super().__init__(config, trainer.budget)
 
     def train(self, report: Callable[..., None]) -> None:
+        if isinstance(self.trainer, Imitation):
+            lengths = self.demos.lengths.tolist()
+            stderr.print(f"Demonstrations: {len(lengths)}, of {min(lengths)} to {max(lengths)} steps")
         self.policy = self.trainer.train(report)
 
     def evaluate(self) -> None:

@@ -1,6 +1,5 @@
 """Progress bars on stderr, and the learning curve behind them."""
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -27,10 +26,9 @@ def tracking(
         bar = bars.add_task(title, total=1, note="")
 
         def report(value: float, label: str = title) -> None:
-            known = not math.isnan(value)  # a return is not, until an episode ends
-            note = f"{budget.steps:,} steps" + known * f", {metric} {value:.4g}"
+            note = f"{budget.steps:,} steps, {metric} {value:.4g}"
             bars.update(bar, completed=min(budget.progress, 0.999), description=label, note=note)
-            if known and budget.progress * CURVE_POINTS >= len(curve):
+            if budget.progress * CURVE_POINTS >= len(curve):
                 curve.append((f"training/{metric}", value, budget.steps))
 
         yield report

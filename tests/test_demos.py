@@ -12,6 +12,7 @@ import torch
 from wurl import WurlError
 from wurl.pipeline.demonstrations import load_demos
 from wurl.skills.envs.catalog import make_env
+from wurl.skills.guided.demos.tables import read_csv
 from wurl.skills.guided.options import Imitating
 
 LENGTHS = [4, 1, 6]
@@ -97,6 +98,12 @@ def with_cell(column, value):
             "row 2: observations have 2 columns, but the environment's have 3",
         ),
         (table(False).to_csv() + "1,2\n", "row 13: it has 2 cells"),
+        (
+            table(False)[["episode", "obs_0"]].add_suffix("_idx").to_csv().replace("0_idx", "0"),
+            "seems to mark episodes",
+        ),
+        (pandas.concat([table(False)] * 2).drop(columns="step").to_csv(), "row 13: episode 0 comes back"),
+        (table(False)[:4][::-1].drop(columns=["episode", "done"]).to_csv(), "just one step"),
         ("a,b,c\n1,2,3\n", "no header with the columns obs_0"),
         ("obs_0,obs_1,obs_2\n", "no rows"),
     ],
@@ -105,6 +112,33 @@ def test_a_faulty_csv_is_named_with_its_row(tmp_path, text, message):
     (tmp_path / "demos.csv").write_text(text)
     with pytest.raises(WurlError, match=message):
         load(tmp_path / "demos.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "obs_0,done 1,0 2,1 3, 11,0 12,1 13,",
+        "obs_0,action_0,done 1,0,0 2,0,0 3,,1 11,0,0 12,0,0 13,,1",
+        "obs_0,action_0,step 1,0,0 2,0,1 3,,2 11,0,3 12,0,4 13,,5",
+    ],
+)
+def test_a_last_observation_stays_with_its_own_episode(tmp_path, text):
+    (tmp_path / "demos.csv").write_text(text.replace(" ", "\n"))
+    assert [demo.observations[:, 0].tolist() for demo in read_csv(tmp_path / "demos.csv")] == [[1, 2, 3], [11, 12, 13]]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"episode": [0, 1, 0, 1]}, "must be consecutive"),
+        ({"episode_ends": [2, 4]}, "seems to mark episodes"),
+        ({"states": np.ones((4, 3))}, "two arrays"),
+    ],
+)
+def test_an_ambiguous_npz_is_refused(tmp_path, arrays, message):
+    np.savez(tmp_path / "demos.npz", observations=np.zeros((4, 3)), **arrays)
+    with pytest.raises(WurlError, match=message):
+        load(tmp_path / "demos.npz")
 
 
 def stacked(parts):

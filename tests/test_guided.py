@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from wurl import WurlError
-from wurl.estimators import smoothed_wasserstein
+from wurl.estimators import exact_wasserstein, smoothed_wasserstein
 from wurl.pipeline.demonstrations import load_demos
 from wurl.skills.collector import collect_episodes
 from wurl.skills.envs.catalog import make_env
@@ -99,6 +99,7 @@ def test_visit_frequencies_ignore_order_and_padding(name):
         (lambda s, a, r: r, "returned 3 numbers, then 1"),
         (lambda s, a, r: np.nan, "finite"),
         ("json:nope", "cannot import"),
+        (lambda s: s, "must be a function of"),
     ],
 )
 def test_a_faulty_embedding_is_named(function, message):
@@ -114,6 +115,14 @@ def test_every_estimator_credits_the_outlier(estimator):
     assert measure.credit(x, y).argmax() == 7
 
 
+@pytest.mark.parametrize("given", [{}, {"smoothing": 0.01}, {"cost_scale": 0.2}])
+def test_the_dual_settles_however_little_it_is_smoothed(given):
+    x, y = torch.randn(2, 32, 6, generator=seeded()) + torch.tensor([0, 1.0]).view(2, 1, 1)
+    measure = Measure(Exploring(env=POINT, bandwidth=4, **given), lambda gap: gap, 4, x, seeded())
+    exact = float(exact_wasserstein(x, y))
+    assert exact * 0.97 < measure.credit(x, y).mean() * measure.scale < exact * 1.25
+
+
 @pytest.mark.parametrize("regulariser", ["wasserstein", "nsr", "kl", "js", "hellinger", "tv"])
 def test_every_regulariser_pays_for_novelty_until_exploration_ends(regulariser):
     novelty, returns = Novelty(Exploring(env=POINT, regulariser=regulariser), seeded()), torch.zeros(20)
@@ -125,7 +134,7 @@ def test_every_regulariser_pays_for_novelty_until_exploration_ends(regulariser):
     assert not novelty(usual, returns, 0.9).any()
 
 
-@pytest.mark.parametrize("env", ["Hopper-v5", "Pendulum-v1", "dm_control/cartpole-swingup-v0"])
+@pytest.mark.parametrize("env", ["Hopper-v5", "wurl/AntNavigation-v0", "Pendulum-v1", "dm_control/cartpole-swingup-v0"])
 def test_the_two_members_of_a_pair_start_alike(env):
     batch = make_env(env, {}, 4, 0, at_most=5)
     batch.reset_in_pairs()

@@ -36,13 +36,21 @@ class Navigation(BatchEnv):
     def _reset(self, rows: Tensor) -> None:
         self.body.reset(rows)
         self.reached = self.reached.masked_fill(rows, 0)
+        self._observe()
+
+    def reset_in_pairs(self) -> None:
+        self.reset()
+        self.body.reset_in_pairs()
+        self._observe()
+
+    def _observe(self) -> None:
         self.state = torch.cat([self.body.observation, self._offset()], 1)
 
     def _step(self, action: Tensor) -> Outcome:
         outcome = self.body.step(action)
         arrived = (self._offset().norm(dim=1) <= GOAL_RADIUS) & (self.reached < len(self.goals))
         self.reached = self.reached + arrived
-        self.state = torch.cat([self.body.observation, self._offset()], 1)
+        self._observe()
         finished = self.reached == len(self.goals)
         return outcome._replace(
             reward=GOAL_REWARD * arrived + self.step_reward, terminated=outcome.terminated | finished

@@ -1,5 +1,6 @@
 """Behaviour embeddings: from trajectories to one vector each (Pacchiano et al.)."""
 
+import inspect
 import pkgutil
 from collections.abc import Callable
 
@@ -78,6 +79,8 @@ def _import(name: str) -> Callable[..., object]:
         function = PASSED_FUNCTIONS[name] if name in PASSED_FUNCTIONS else pkgutil.resolve_name(name)
     except (AttributeError, ImportError, ValueError) as error:
         raise WurlError(f"cannot import the embedding {name}: {error}") from error
-    if not callable(function):
-        raise WurlError(f"the embedding {name} is not a function")
+    try:
+        inspect.signature(function).bind(0, 0, 0)
+    except (TypeError, ValueError) as error:
+        raise WurlError(f"the embedding {name} must be a function of (observations, actions, rewards)") from error
     return function

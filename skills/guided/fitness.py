@@ -41,7 +41,7 @@ class Novelty:
         self.gain = max(self.gain, float(returns.mean()) - self.first_return, float(returns.std()))
         fading = min(1, 3 * (1 - progress / options.exploration))
         if options.regulariser == "nsr":  # Conti et al. (2018): the mean of the two ranks
-            novelty = distances(embeddings, self.base).topk(NEIGHBOURS, largest=False).values.mean(1)
+            novelty = distances(embeddings, self.base.unique(dim=0)).sort().values[:, :NEIGHBOURS].mean(1)
             fitness = _ranks(returns) + fading * _ranks(novelty)
         else:
             weight = (self.gain or 1) if options.weight is None else options.weight

@@ -11,7 +11,7 @@ from wurl.estimators.coupling import project, random_directions
 from wurl.estimators.distances import exact_plan
 from wurl.skills.guided.options import Guided
 
-FEATURES, DUAL_STEPS, PROJECTIONS = 64, 10, 16
+FEATURES, TOLERANCE, PROJECTIONS = 64, 0.05, 16
 
 
 class Measure:
@@ -44,7 +44,7 @@ class Measure:
             return ((-cost / smoothing).softmax(1) * cost).sum(1)
         cost = cost.clamp_max(cost.min() + dual.WIDEST_COSTS * smoothing)
         phi_x, phi_y = (self.phi(side - y[0], self.options.bandwidth or self.scale) for side in (x, y))
-        return dual.damped_dual(*dual.fit_potentials(phi_x, phi_y, cost, smoothing, DUAL_STEPS), cost, smoothing)
+        return dual.damped_dual(*dual.fit_potentials(phi_x, phi_y, cost, smoothing, TOLERANCE), cost, smoothing)
 
     def _cost(self, distance: Tensor) -> Tensor:
         return self.shape(distance / self.scale)

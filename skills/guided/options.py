@@ -77,7 +77,9 @@ class Exploring(Evolving):
     regulariser: Literal["wasserstein", "none", "nsr", "kl", "js", "hellinger", "tv"] = Field(
         "wasserstein", description="wasserstein, or a baseline: none (plain ES), nsr, kl, js, hellinger or tv."
     )
-    exploration: Share = Field(0.7, description="Leading share of the budget in which the regulariser acts.")
+    exploration: float = Field(
+        0.7, ge=0, le=0.9, description="Leading share of the budget in which the regulariser acts."
+    )
 
 
 class Imitating(Evolving):

@@ -33,7 +33,14 @@ class WassersteinRegion:
     That yardstick gives one radius the same meaning for every embedding and estimator.
     """
 
-    def __init__(self, options: TrustRegionTraining, embedding: Embedding, rollout: Rollout, old: Normal) -> None:
+    def __init__(
+        self,
+        options: TrustRegionTraining,
+        embedding: Embedding,
+        rollout: Rollout,
+        old: Normal,
+        last_limit: float | None,
+    ) -> None:
         self.old, self.action, self.embedding = old, rollout.action, embedding
         self.steps, radius = min(options.segment_steps, options.rollout_steps), options.radius or JITTER
         self.segments = Episodes.first_of(Rollout(*map(self._cut, rollout)))
@@ -48,7 +55,8 @@ class WassersteinRegion:
         self.own = self._distance(self.before, self.before)
         jitter = torch.randn(old.mean.shape, generator=embedding.generator)
         jitter *= radius / jitter.square().sum(-1).mean().sqrt()
-        self.limit = self.divergence(old._replace(mean=old.mean + jitter))
+        limit = max(0, self.divergence(old._replace(mean=old.mean + jitter)))
+        self.limit: float = limit if last_limit is None else 0.8 * last_limit + 0.2 * limit  # one jitter is noisy
 
     def local(self, new: Normal) -> Tensor:
         """The squared W2 between the two policies' actions, averaged over states."""

@@ -45,6 +45,10 @@ class Trainer(ABC):
     def train(self, report: Report = lambda value: None) -> Frozen:
         """The noiseless policy. After each update, `report` hears the latest value of the metric."""
         with few_torch_threads(), self.budget.running():
+            # Random actions give the networks' inputs their first scale.
+            jolts = partial(torch.randn, self.env.size, len(self.arena.low), generator=self.generator)
+            self.view.update(self.arena.explore(lambda state: jolts(), min(50, self.env.time_limit)).next_state)
+            self.env.reset()
             for progress in self.budget.until(1):
                 self.env.use_draft_physics(progress < self.learner.options.draft)
                 report(self._improve(progress))
@@ -76,9 +80,6 @@ class Evolution(Trainer):
         self.learner = ES(self.view, len(self.arena.low), config, self.generator)
 
     def _generation(self, progress: float) -> Episodes:
-        if not self.view.normaliser.count:  # with no scale yet the first networks would see nothing
-            jolts = partial(torch.randn, self.env.size, len(self.arena.low), generator=self.generator)
-            self.view.update(self.arena.explore(lambda state: jolts(), min(50, self.env.time_limit)).next_state)
         act = self.learner.ask(progress)
         self.env.reset_in_pairs()
         rollout = self._checked(collect_episodes(self.env, lambda state: self.arena.to_env(act(state))))
@@ -138,6 +139,7 @@ class Imitation(Evolution):
 
 class TrustRegion(Trainer):
     learner: TRPO
+    limit: float | None = None  # of the last Wasserstein region
 
     def __init__(self, config: TrustRegionTraining) -> None:
         super().__init__(config)
@@ -151,17 +153,20 @@ class TrustRegion(Trainer):
             self.so_far += reward
             self.last_returns = torch.where(done, self.so_far, self.last_returns)
             self.so_far *= ~done
-        if self.view.normaliser.count:
-            scaled = rollout._replace(reward=self.scale(rollout.reward) * (1 - self.config.discount))
-            self.learner.update(scaled, partial(self._region, rollout), progress)
+        scaled = rollout._replace(reward=self.scale(rollout.reward) * (1 - self.config.discount))
+        self.learner.update(scaled, partial(self._region, rollout), progress)
         self.view.update(rollout.next_state)
+        if self.last_returns.isnan().all():  # until an episode ends, the return at this rate
+            return float(rollout.reward.mean()) * self.env.time_limit
         return float(self.last_returns.nanmean())
 
     def _region(self, rollout: Rollout, old: Normal) -> Region:
         if self.config.region == "kl":
             return KLRegion(self.config, old)
         self.embedding.visits = None  # this policy's own states set the units
-        return WassersteinRegion(self.config, self.embedding, rollout, old)
+        region = WassersteinRegion(self.config, self.embedding, rollout, old, self.limit)
+        self.limit = region.limit
+        return region
 
 
 TRAINERS: dict[type[Guided], Callable[[Any], Trainer]] = {

@@ -11,7 +11,7 @@ from gymnasium import spaces
 from gymnasium.vector.utils import batch_space, iterate
 
 from wurl.errors import WurlError
-from wurl.skills.guided.demos.records import FIELDS, MOST_BYTES, Demo, spans
+from wurl.skills.guided.demos.records import FIELDS, MOST_BYTES, Demo, check_marked, spans
 
 MARKERS = ("episode", "step", "starts", "ends")
 
@@ -52,6 +52,8 @@ def _stacked(path: Path, observations: np.ndarray, steps: Fields, markers: Marke
     for number, seen in enumerate(observations):
         done = [int(row) + 1 for array in ends for row in np.flatnonzero(array[number])[:1]]
         count = int(lengths[number]) if lengths is not None else min(done, default=len(seen) - extra)
+        if count + extra > len(seen) or any((np.diff(np.flatnonzero(array[number])) > 1).any() for array in ends):
+            raise WurlError(f"{path}, episode {number}: its length exceeds its rows, or it ends more than once")
         own = [None if field is None else field[number, :count] for field in steps]
         yield f"{path}, episode {number}", 0, seen[: count + extra], own
 
@@ -66,6 +68,9 @@ def _flat(path: Path, observations: np.ndarray, steps: Fields, markers: Markers,
         raise WurlError(f"{path}: the arrays that mark its episodes are empty or of unequal length")
     (rows,) = marked
     episodes = spans(rows, [(field, array.ravel()) for field, array in markers])
+    for field, array in markers:
+        if field == "episode" and len(np.unique(array)) < len(episodes):
+            raise WurlError(f"{path}: the rows of each episode must be consecutive; sort them by episode")
     given = {len(field) for field in steps if field is not None}
     count = given.pop() if given else rows
     if given or rows not in (count, total) or total - count not in (0, len(episodes)):
@@ -87,11 +92,15 @@ def _arrays(path: Path) -> Markers:
                 raise WurlError(f"{path} unpacks to more than {MOST_BYTES // 2**20} MB; save fewer episodes")
         with np.load(path, allow_pickle=False) as archive:
             found = [(FIELDS[name.lower()], archive[name]) for name in archive.files if name.lower() in FIELDS]
+            if any(field == "observations" and array.ndim == 2 for field, array in found):
+                check_marked(path, archive.files, dict(found))
     except WurlError:
         raise
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         raise WurlError(f"cannot read {path} as an .npz of plain numeric arrays: {error}") from error
     for field, array in found:
+        if field != "ends" and array is not dict(found)[field]:
+            raise WurlError(f"{path} has two arrays that could be the {field}; keep one")
         if not array.ndim or (array.dtype.kind not in "biuf" and field != "episode"):
             raise WurlError(f"{path}: {field} must be an array of numbers; got {array.dtype} {list(array.shape)}")
     return found

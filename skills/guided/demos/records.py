@@ -1,6 +1,7 @@
 """Demonstrations as read, and the rules that every format shares."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -41,6 +42,13 @@ class Demo(NamedTuple):
     rewards: np.ndarray | None  # [T]
 
 
+def check_marked(where: object, names: Iterable[str], fields: Collection[str]) -> None:
+    """A marker under an unknown name would merge its episodes into one."""
+    for name in [] if {"episode", "step", "starts", "ends", "lengths"} & set(fields) else names:
+        if re.search("epis|traj|done|termin|trunc|first|last|^ep(?![a-z])", name.lower()):
+            raise WurlError(f"{where}: {name!r} seems to mark episodes; give each row's number as 'episode' instead")
+
+
 def spans(rows: int, markers: Iterable[tuple[str, np.ndarray]]) -> list[slice]:
     """The rows of each episode. Episode numbers settle it; otherwise any marker of a start or an end does."""
     starts, found = np.zeros(rows - 1, bool), list(markers)
@@ -61,6 +69,8 @@ def as_episodes(demos: Iterator[Demo], most: int, width: int, actions: int, need
     episodes = [_checked(demo, width, actions, needs) for demo in islice(demos, most)]
     if not episodes:
         raise WurlError("the demonstrations hold no episode")
+    if len(episodes) > 1 and all(len(rewards) == 1 for *_, rewards in episodes):
+        raise WurlError("every demonstration has just one step; number the episodes, and list their steps in order")
     fields = (pad_sequence([torch.tensor(part) for part in field], True) for field in zip(*episodes, strict=True))
     return Episodes(next(fields), next(fields), next(fields), torch.tensor([len(own[2]) for own in episodes]))
 

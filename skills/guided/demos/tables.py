@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from wurl.errors import WurlError
-from wurl.skills.guided.demos.records import FIELDS, Demo, spans
+from wurl.skills.guided.demos.records import FIELDS, Demo, check_marked, spans
 
 HEADER_WITHIN = 50  # lines
 VECTORS = ("observations", "next_observations", "actions")
@@ -46,6 +46,7 @@ class Table:
         reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=delimiter != "\t")
         self.header = [name.strip() for name in next(reader)]
         self.columns = self._columns()
+        check_marked(path, self.header, self.columns)
         last = max(place for places in self.columns.values() for place in places)
         self.rows: list[list[str]] = []
         self.lines: list[int] = []
@@ -79,6 +80,8 @@ class Table:
         for row, cells in enumerate(self.rows):
             if not (label := cells[self.columns["episode"][0]].strip()):
                 raise self._error(row, "its episode is empty")
+            if steps is None and groups[label] and groups[label][-1] != row - 1:
+                raise self._error(row, f"episode {label} comes back; add a column 'step', or number episodes apart")
             groups[label].append(row)
         episodes = [rows[own][times[own].argsort(kind="stable")] for own in groups.values()]
         for repeated in np.concatenate([own[1:][np.diff(times[own]) == 0] for own in episodes])[:1]:
@@ -88,12 +91,18 @@ class Table:
     def _markers(self) -> list[tuple[str, np.ndarray]]:
         found = [(field, self.numbers(field)) for field in ("step", "starts", "ends")]
         markers = [(field, own) for field, values in found if values is not None for own in np.nan_to_num(values).T]
-        acted = self.numbers("actions" if "actions" in self.columns else "rewards")
-        if acted is None or not np.isnan(acted[-1]).all():
+        known = (self.numbers(field) for field in ("actions", "rewards", "ends") if field in self.columns)
+        of_steps = next(known, None)
+        if of_steps is None or not np.isnan(of_steps[-1]).all():
             return markers
         # A last observation on a row of its own belongs with the row before, even if that one is marked done.
-        moved = [(field, np.roll(own, 1) if field == "ends" else own) for field, own in markers if own.any()]
-        return moved or [("ends", np.isnan(acted).all(1))]
+        closing = np.isnan(of_steps).all(1)
+        for field, own in markers:
+            if field == "ends":
+                early = (own != 0) & ~closing & np.roll(closing, -1)
+                own[:] = (own != 0) & ~early | np.roll(early, 1)
+        marked = len(spans(len(closing), markers)) > 1 or any(own[-1] for field, own in markers if field == "ends")
+        return markers if marked else [("ends", closing)]
 
     def _columns(self) -> dict[str, list[int]]:
         """Where each field's columns are, in the order of their numbers."""
