@@ -8,11 +8,10 @@ ROWS = {
     "ant-2": {"env": "wurl/Ant-v0", "minutes": 2},
     "ant-2-staged": {"env": "wurl/Ant-v0", "minutes": 2, "per_stage": 2},
     "ant-15": {"env": "wurl/Ant-v0", "minutes": 15},
-    "stock-ant-3": {"env": "Ant-v5", "minutes": 3},
     "stock-ant-48": {"env": "Ant-v5", "skills": 48, "minutes": 30},
-    "cheetah": {"env": "HalfCheetah-v5", "minutes": 2},
+    "cheetah": {"env": "HalfCheetah-v5", "minutes": 1},
     "hopper": {"env": "Hopper-v5", "minutes": 2},
-    "swimmer": {"env": "Swimmer-v5", "minutes": 2},
+    "swimmer": {"env": "Swimmer-v5", "minutes": 1},
     "walker": {"env": "Walker2d-v5", "minutes": 2},
 }
 

@@ -63,7 +63,7 @@ if __name__ == "__main__":
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     peers = {
         f"Stable-Baselines3, {size} in a {kind.__name__}": stable_baselines(kind, size, 1)
-        for kind, size in ((DummyVecEnv, CONFIG.simulations), (SubprocVecEnv, 8), (SubprocVecEnv, 32))
+        for kind, size in ((DummyVecEnv, CONFIG.simulations), (SubprocVecEnv, 8))
     }
     table = Table("Trainer", "Steps a second", "Of bare physics", "Times the fastest peer")
     for name, rate in (rates | peers).items():

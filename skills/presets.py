@@ -68,8 +68,7 @@ PRESETS = {
     ),
     "Ant-v5": Presets(
         BODY | {"ignore": "27-104", "first_noise": 0.3, "last_noise": 0.12, "noise_memory": 0.25},
-        STEERING
-        | {"caution": 2.2, "fall_penalty": 45, "switch_rate": 0.012, "simulations": 240, "learning_rate": 1e-3},
+        STEERING | {"simulations": 240, "learning_rate": 1e-3},
     ),
     "Humanoid-v5": Presets(BODY | FINE_STEPS | {"ignore": "45-347"}, STEERING | {"switch_rate": 0.002}),
     "HalfCheetah-v5": Presets(

@@ -82,7 +82,7 @@ class TurnedView(CodedView):
     def face(self, headings: Sequence[complex]) -> None:
         """Unit vectors, or 0 for no heading."""
         rests = torch.tensor([float(not heading) for heading in headings]).view(-1, 1, 1)
-        self.tell(rests, torch.stack([self._turn(heading or 1 + 0j) for heading in headings]))
+        self.tell(rests, torch.stack([self._turn(complex(heading or 1)) for heading in headings]))
 
     def _turn(self, heading: complex) -> Tensor:
         cos, sin, plane = heading.real, heading.imag, slice(self.velocity, self.velocity + 2)

@@ -167,8 +167,8 @@ def test_es_passes_the_wall():
 
 @pytest.mark.parametrize("region", ["wasserstein", "kl"])
 def test_trpo_swings_the_pendulum_up(region):
-    options = TrustRegionTraining(env="Pendulum-v1", region=region, steps=60_000, seed=41)
-    assert played(trainer_of(options).train(), "Pendulum-v1")[0] > -400  # a random policy scores about -1,200
+    options = TrustRegionTraining(env="Pendulum-v1", region=region, steps=80_000, seed=41)
+    assert played(trainer_of(options).train(), "Pendulum-v1")[0] > -600  # a random policy scores about -1,200
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,12 @@ G = TypeVar("G", bound=Guided)
 
 STEPS = {"es": 1_000_000, "imitation": 600_000, "trpo": 300_000}
 SWIMMER: Preset = {"hidden": "none", "first_noise": 1.2, "last_noise": 0.15, "draft": 0.9}
+POINT_WALL: Preset = {"hidden": "none", "simulations": 50, "first_noise": 1.5, "draft": 0.85}
 ANT_WALL: Preset = {"ignore": "29-112", "draft": 0.9}
 PRESETS: dict[tuple[str, str], Preset] = {
     ("es", "wurl/AntWall-v0"): ANT_WALL | {"hidden": "none", "simulations": 64, "steps": 15_000_000},
-    ("es", "wurl/PointWall-v0"): {"hidden": "none", "simulations": 50, "first_noise": 1.5, "draft": 0.85},
+    ("es", "wurl/PointWall-v0"): POINT_WALL,
+    ("imitation", "wurl/PointWall-v0"): POINT_WALL,
     ("es", "Swimmer-v5"): SWIMMER | {"simulations": 8, "steps": 200_000},
     ("imitation", "Swimmer-v5"): SWIMMER | {"simulations": 16},
     ("trpo", "Pendulum-v1"): {"discount": 0.9},
