@@ -67,8 +67,8 @@ PRESETS = {
         POSING | {"discount": 0.8, "gae_lambda": 0.7, "sharpness": 6},
     ),
     "Ant-v5": Presets(
-        BODY | {"ignore": "27-104", "first_noise": 0.3, "last_noise": 0.12, "noise_memory": 0.25},
-        STEERING | {"simulations": 240, "learning_rate": 1e-3},
+        BODY | {"ignore": "27-104", "first_noise": 0.25, "last_noise": 0.12, "noise_memory": 0.25},
+        STEERING,
     ),
     "Humanoid-v5": Presets(BODY | FINE_STEPS | {"ignore": "45-347"}, STEERING | {"switch_rate": 0.002}),
     "HalfCheetah-v5": Presets(

@@ -70,7 +70,7 @@ class Hopper(Walker2d):
 
 class Ant(StockBody):
     model_file, frame_skip, position_size = "ant.xml", 5, 2
-    draft_substeps, pays_for_contacts = 8, True  # with fewer, gaits that are fast on the real physics fall over
+    draft_substeps, pays_for_contacts = 3, True  # finer drafts give faster gaits, which fall when switched
     reset_noise, normal_velocity_noise = 0.1, True
     control_cost, healthy_reward = 0.5, 1.0
     derived_fields, contact_bodies = ("xpos",), slice(1, None)
@@ -96,7 +96,7 @@ class PaperAnt(Ant):
     """Weaker motors, the position in the observation, no termination and no task reward."""
 
     observes_position, contact_bodies, pays_for_contacts = True, slice(None), False
-    gear, draft_substeps = 30, 3
+    gear = 30
 
     def _spec(self) -> mujoco.MjSpec:
         spec = super()._spec()
