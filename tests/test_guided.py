@@ -160,7 +160,7 @@ def test_the_walls_hold():
 
 
 def test_es_passes_the_wall():
-    total, rollout = played(trainer_of(Exploring(env=POINT, seed=41, steps=300_000)).train(), POINT)
+    total, rollout = played(trainer_of(Exploring(env=POINT, seed=41)).train(), POINT)
     assert total > -600
     assert rollout.next_state[:, -1, 0].min() > 14.3
 

@@ -13,7 +13,7 @@ POINT_WALL: Preset = {"hidden": "none", "simulations": 50, "first_noise": 1.5, "
 ANT_WALL: Preset = {"ignore": "29-112", "draft": 0.9}
 PRESETS: dict[tuple[str, str], Preset] = {
     ("es", "wurl/AntWall-v0"): ANT_WALL | {"hidden": "none", "simulations": 64, "steps": 15_000_000},
-    ("es", "wurl/PointWall-v0"): POINT_WALL,
+    ("es", "wurl/PointWall-v0"): POINT_WALL | {"simulations": 100},
     ("imitation", "wurl/PointWall-v0"): POINT_WALL,
     ("es", "Swimmer-v5"): SWIMMER | {"simulations": 8, "steps": 200_000},
     ("imitation", "Swimmer-v5"): SWIMMER | {"simulations": 16},

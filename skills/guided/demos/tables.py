@@ -76,7 +76,8 @@ class Table:
         self.require("step", steps, rows)
         if "episode" not in self.columns:
             return [rows[span] for span in spans(len(rows), self._markers())]
-        times, groups = rows if steps is None else steps[:, 0], defaultdict(list)
+        times = rows if steps is None else steps[:, 0]
+        groups: dict[str, list[int]] = defaultdict(list)
         for row, cells in enumerate(self.rows):
             if not (label := cells[self.columns["episode"][0]].strip()):
                 raise self._error(row, "its episode is empty")
