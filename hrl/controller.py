@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import torch
 
-from wurl.errors import WurlError
 from wurl.hrl.library import Skills
 from wurl.hrl.skill_env import SkillEnv
 from wurl.skills.budget import Budget
-from wurl.skills.collector import Rollout, collect, stagger
+from wurl.skills.collector import Rollout, check_rewards, collect, stagger
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.frozen import Frozen
 from wurl.skills.learners.policies import Categorical
@@ -40,9 +39,7 @@ class MetaTraining:
 
         def gather(behaviour: Behaviour) -> Rollout:
             self.budget.steps += config.rollout_steps * config.horizon * env.size
-            rollout = collect(env, behaviour, config.rollout_steps)
-            if not rollout.reward.isfinite().all():
-                raise WurlError(f"{config.task} returned a reward of NaN or infinity")
+            rollout = check_rewards(collect(env, behaviour, config.rollout_steps), str(config.task))
             report(float(rollout.reward.sum() / rollout.duration.sum()))
             return rollout._replace(reward=scale(rollout.reward) * (1 - config.discount**config.horizon))
 

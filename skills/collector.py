@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from wurl.errors import WurlError
 from wurl.skills.envs.base import BatchEnv
 
 
@@ -59,6 +60,12 @@ def collect_episodes(env: BatchEnv, policy: Callable[[Tensor], Tensor]) -> Rollo
         if (finished := finished | parts[-1].done.any(1)).all():
             break
     return Rollout(*(torch.cat(field, 1) for field in zip(*parts, strict=True)))
+
+
+def check_rewards(rollout: Rollout, source: str) -> Rollout:
+    if not rollout.reward.isfinite().all():
+        raise WurlError(f"{source} returned a reward of NaN or infinity")
+    return rollout
 
 
 def stagger(env: BatchEnv) -> None:

@@ -12,7 +12,7 @@ from torch import Tensor
 from wurl.errors import WurlError
 from wurl.skills.arena import Arena
 from wurl.skills.budget import Budget
-from wurl.skills.collector import Rollout, collect_episodes
+from wurl.skills.collector import Rollout, check_rewards, collect_episodes
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.frozen import Frozen
 from wurl.skills.guided.embeddings import Embedding
@@ -63,11 +63,6 @@ class Trainer(ABC):
             return "position"
         return "observation" if ":" in config.embedding else visible_columns(self.env, config.ignore)
 
-    def _checked(self, rollout: Rollout) -> Rollout:
-        if not rollout.reward.isfinite().all():
-            raise WurlError("the environment returned a reward of NaN or infinity")
-        return rollout
-
 
 class Evolution(Trainer):
     """Every member of the population plays one episode, all as one batch."""
@@ -82,7 +77,8 @@ class Evolution(Trainer):
     def _generation(self, progress: float) -> Episodes:
         act = self.learner.ask(progress)
         self.env.reset_in_pairs()
-        rollout = self._checked(collect_episodes(self.env, lambda state: self.arena.to_env(act(state))))
+        rollout = collect_episodes(self.env, lambda state: self.arena.to_env(act(state)))
+        check_rewards(rollout, "the environment")
         episodes = Episodes.first_of(rollout).padded(self.env.time_limit)
         self.budget.steps += int(episodes.lengths.sum())
         self.learner.tell(self.fitness(self.embedding(episodes), episodes.rewards.sum(1), progress))
@@ -148,7 +144,8 @@ class TrustRegion(Trainer):
         self.so_far, self.last_returns = torch.zeros(self.env.size), torch.full((self.env.size,), math.nan)
 
     def _improve(self, progress: float) -> float:
-        rollout = self._checked(self.arena.explore(self.learner.behaviour(), self.config.rollout_steps))
+        rollout = self.arena.explore(self.learner.behaviour(), self.config.rollout_steps)
+        check_rewards(rollout, "the environment")
         for reward, done in zip(rollout.reward.T, rollout.done.T, strict=True):
             self.so_far += reward
             self.last_returns = torch.where(done, self.so_far, self.last_returns)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from wurl.skills.guided.options import Evolving
+from wurl.skills.learners.policies import fading_noise
 from wurl.skills.networks import StackedMLP, mlp
 from wurl.skills.views import View
 
@@ -19,7 +20,7 @@ class ES:
     def ask(self, progress: float) -> Callable[[Tensor], Tensor]:
         """A new population, as a map from each member's state to its action. Members 2i and 2i + 1 are opposites."""
         options, depth = self.options, len(self.actor.weights)
-        noise = options.first_noise * (options.last_noise / options.first_noise) ** progress
+        noise = fading_noise(options.first_noise, options.last_noise, progress)
         self.members = []
         for own, weight in zip(self.actor.parameters(), 2 * self.actor.weights, strict=True):
             # In these units, noise moves a layer's output by as much whatever its width.

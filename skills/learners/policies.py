@@ -21,6 +21,10 @@ class Policy(Protocol):
         """A loss that keeps the policy exploring."""
 
 
+def fading_noise(first: float, last: float, progress: float) -> float:
+    return first * (last / first) ** progress
+
+
 @dataclass(frozen=True)
 class Gaussian:
     """Actions around [-1, 1]. The noise shrinks on a schedule, since the noiseless policy is the one that ships."""
@@ -30,7 +34,7 @@ class Gaussian:
     memory: float  # correlation from step to step: a heavy body barely feels noise that flickers
 
     def noise(self, progress: float) -> float:
-        return self.first_noise * (self.last_noise / self.first_noise) ** progress
+        return fading_noise(self.first_noise, self.last_noise, progress)
 
     def sampler(self, progress: float, generator: torch.Generator) -> Sampler:
         noise: Tensor | None = None
