@@ -21,3 +21,12 @@ deployments:
   - name: default
     entrypoint: wurl.pipeline.flows.wd_imitation
     work_pool: {name: wurl}
+  - name: default
+    entrypoint: wurl.pipeline.flows.extend_skills
+    work_pool: {name: wurl}
+  - name: default
+    entrypoint: wurl.pipeline.flows.evaluate_skills
+    work_pool: {name: wurl}
+  - name: default
+    entrypoint: wurl.pipeline.flows.compare_methods
+    work_pool: {name: wurl}

@@ -6,14 +6,15 @@ import torch
 
 from wurl.hrl.library import Skills
 from wurl.hrl.skill_env import SkillEnv
-from wurl.skills.budget import Budget
+from wurl.skills.budget import Budget, Span
 from wurl.skills.collector import Rollout, check_rewards, collect, stagger
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.frozen import Frozen
+from wurl.skills.learners.base import Behaviour
 from wurl.skills.learners.policies import Categorical
-from wurl.skills.learners.ppo import PPO, Behaviour
+from wurl.skills.learners.ppo import PPO
 from wurl.skills.options import ControllerTraining
-from wurl.skills.training import RewardScale, few_torch_threads, train
+from wurl.skills.training import Returns, RewardScale, torch_threads, train
 from wurl.skills.views import View, visible_columns
 
 
@@ -30,23 +31,26 @@ class MetaTraining:
         # Even a controller that is blind to the goal learns sooner from a critic that is not.
         judged = [column for column in range(task.observation_size) if column not in task.contact_columns]
         views = View(visible, task.device), View(judged, task.device)
-        generator = torch.Generator().manual_seed(config.seed)
+        self.generator = generator = torch.Generator().manual_seed(config.seed)
         self.learner = PPO(1, (1, 1), views, len(skills), Categorical(config.entropy), config, generator)
+        self.scale, self.span, self.returns = RewardScale(), Span(self.budget, 1), Returns(task)
 
     def train(self, report: Callable[[float], None] = lambda reward: None) -> Frozen:
-        """A network that scores each skill. After each rollout, `report` hears the mean training reward a step."""
-        config, env, scale = self.config, self.env, RewardScale()
+        """A network that scores each skill. After each rollout, `report` hears the mean return of recent episodes."""
+        config, env, scale = self.config, self.env, self.scale
 
         def gather(behaviour: Behaviour) -> Rollout:
             self.budget.steps += config.rollout_steps * config.horizon * env.size
             rollout = check_rewards(collect(env, behaviour, config.rollout_steps), str(config.task))
-            report(float(rollout.reward.sum() / rollout.duration.sum()))
+            report(self.returns(torch.stack(list(env.earned), 1), rollout))
+            env.earned.clear()
             return rollout._replace(reward=scale(rollout.reward) * (1 - config.discount**config.horizon))
 
-        with few_torch_threads(), self.budget.running():
-            stagger(env.task)
-            env.state = env.task.state
-            self.learner.watch(gather(self.learner.behaviour(0)))
-            train(self.learner, env, gather, self.budget.until(1))
+        with torch_threads(), self.budget.running():
+            if not self.budget.steps:
+                stagger(env.task)
+                env.state = env.task.state
+                self.learner.watch(gather(self.learner.behaviour(0)))
+            train(self.learner, env, self.budget, gather, self.span)
         env.close()
         return self.learner.actor_view.freeze(self.learner.actor, 1)

@@ -1,5 +1,8 @@
 """Skills as the actions of a batched environment."""
 
+from collections import deque
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -19,6 +22,7 @@ class SkillEnv(BatchEnv):
         check_task(skills, task.observation_space, task.action_space)
         self.task, self.skills, self.horizon, self.discount, self.guidance = task, skills, horizon, discount, guidance
         self.observation_space, self.state, self.releases_gil = task.observation_space, task.state, task.releases_gil
+        self.earned: deque[Tensor] = deque(maxlen=2**12)  # the task's own undiscounted reward of the latest steps
 
     def _reset(self, rows: Tensor) -> None:
         self.task.reset(rows)
@@ -28,6 +32,7 @@ class SkillEnv(BatchEnv):
         task, numbers = self.task, action.numpy()
         total, duration, running = self.no_reward, torch.zeros_like(self.age), ~self.never
         terminated = truncated = fallen = self.never
+        earned = self.no_reward
         for step in range(self.horizon):
             before = task.progress
             outcome = task.step(
@@ -35,13 +40,21 @@ class SkillEnv(BatchEnv):
             )
             reward = torch.add(outcome.reward, task.progress - before, alpha=self.guidance)
             total, duration = torch.add(total, reward * running, alpha=self.discount**step), duration + running
+            earned = torch.addcmul(earned, outcome.reward, running)
             self.state = torch.where(running[:, None], task.state, self.state)
             terminated = terminated | (running & outcome.terminated)
             truncated = truncated | (running & outcome.truncated)
             fallen = fallen | (running & outcome.fallen)
             running = ~(terminated | truncated)
             task.reset(outcome.terminated | outcome.truncated)  # a simulation that is over idles in a spare episode
+        self.earned.append(earned)
         return Outcome(total, terminated, truncated, fallen, duration)
+
+    def saved(self) -> dict[str, Any]:
+        return super().saved() | {"task": self.task}
+
+    def resume(self, **saved: Any) -> None:
+        super().resume(**saved | {"state": self.task.state})
 
     def use_draft_physics(self, draft: bool) -> None:
         self.task.use_draft_physics(draft)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import signal
 import sys
 from collections.abc import Callable
@@ -11,6 +12,8 @@ from typing import Any, NamedTuple, NoReturn
 
 from wurl.errors import WurlError
 from wurl.pipeline import api, summaries
+from wurl.pipeline.commands import options as others
+from wurl.pipeline.compare.options import Comparing
 from wurl.pipeline.config_file import read_config
 from wurl.skills import options
 from wurl.skills.guided import options as guided
@@ -21,35 +24,54 @@ class Command(NamedTuple):
     options: type[Options]
     call: Callable[..., Any]
     print: Callable[[Any], None] | None
-    positional: str | None = None
+    positional: tuple[str, ...] = ()
 
 
 def _up(**given: Any) -> None:
     from wurl.pipeline.services import up
 
-    ports = options.Serving.parse(given)
+    ports = others.Serving.parse(given)
     try:
         up(ports.port, ports.mlflow_port, summaries.serving)
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
 
 
+def _deploy(**given: Any) -> summaries.Result:
+    from wurl.pipeline.services import deploy
+
+    return deploy(others.Deploying.parse(given).pool)
+
+
+REF, LIBRARY = ("reference",), ("library",)
 COMMANDS = {
     "run": Command(options.Pipeline, api.run, summaries.pipeline),
     "pretrain": Command(options.Pretraining, api.pretrain, summaries.trained),
-    "train-controller": Command(options.ControllerTraining, api.train_controller, summaries.trained, "library"),
+    "extend": Command(options.Extending, api.extend, summaries.trained, LIBRARY),
+    "train-controller": Command(options.ControllerTraining, api.train_controller, summaries.trained, LIBRARY),
     "es": Command(guided.Exploring, api.es, summaries.trained),
     "trpo": Command(guided.TrustRegionTraining, api.trpo, summaries.trained),
     "imitate": Command(guided.Imitating, api.imitate, summaries.trained),
-    "evaluate": Command(options.Evaluating, api.evaluate, summaries.details, "reference"),
-    "export": Command(options.Exporting, api.export, summaries.exported, "reference"),
-    "list": Command(options.Listing, api.list_versions, summaries.versions),
-    "show": Command(options.Showing, api.show, summaries.details, "reference"),
-    "up": Command(options.Serving, _up, None),
+    "compare": Command(Comparing, api.compare, summaries.compared),
+    "evaluate": Command(options.Evaluating, api.evaluate, summaries.details, REF),
+    "list": Command(others.Listing, api.list_versions, summaries.versions),
+    "show": Command(options.Showing, api.show, summaries.details, REF),
+    "find": Command(others.Finding, api.find, summaries.found, REF),
+    "report": Command(others.Reporting, api.report, summaries.exported, REF),
+    "play": Command(others.Playing, api.play, summaries.exported, REF),
+    "alias": Command(others.Aliasing, api.alias, summaries.aliased, (*REF, "alias")),
+    "export": Command(others.Exporting, api.export, summaries.exported, REF),
+    "import": Command(others.Importing, api.import_file, summaries.details, ("file",)),
+    "up": Command(others.Serving, _up, None),
+    "deploy": Command(others.Deploying, _deploy, summaries.deployed),
 }
 
 
 class Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # or the point -3,4 would be taken for a flag
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"wurl: {message}; see `{self.prog} --help`\n")
 
@@ -58,13 +80,15 @@ def build_parser() -> Parser:
     parser = Parser(prog="wurl", description="Learn, register and export skills that are far apart.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, command in COMMANDS.items():
-        about, trains = command.options.__doc__, issubclass(command.options, options.Training)
+        about, trains = command.options.__doc__, issubclass(command.options, options.Running)
         epilog = "The environment's preset may change a default; see docs/options.md." if trains else None
         flags = commands.add_parser(name, help=about, description=about, epilog=epilog, allow_abbrev=False)
         tuning = flags.add_argument_group("tuning")
+        for key in command.positional:
+            name = "REF" if key in (*REF, *LIBRARY) else key.upper()
+            flags.add_argument(key, metavar=name, help=command.options.model_fields[key].description)
         for key, field in command.options.model_fields.items():
-            if key == command.positional:
-                flags.add_argument(key, metavar="REF", help=field.description)
+            if key in command.positional:
                 continue
             default = (
                 ""
@@ -73,7 +97,9 @@ def build_parser() -> Parser:
             )
             group = flags if key in options.EVERYDAY or not trains else tuning
             required = field.is_required() and not trains  # there a config file may give it
-            group.add_argument(f"--{key.replace('_', '-')}", required=required, help=f"{field.description}{default}")
+            alone: Any = {"nargs": "?", "const": True, "metavar": "true|false"} if field.annotation is bool else {}
+            about = f"{field.description}{default}".replace("%", "%%")
+            group.add_argument(f"--{key.replace('_', '-')}", required=required, help=about, **alone)
         if trains:
             flags.add_argument("--config", type=Path, metavar="FILE", help="Options as YAML, JSON or TOML; flags win.")
         if command.print:
@@ -104,4 +130,4 @@ def main(arguments: list[str] | None = None) -> int:
         print(json.dumps(result))
     else:
         command.print(result)
-    return 0
+    return 1 if result.get("failed") else 0

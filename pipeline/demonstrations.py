@@ -4,9 +4,8 @@ import os
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
-
-import torch
 
 from wurl.errors import WurlError
 from wurl.registry.references import check_spaces, is_file, load
@@ -16,10 +15,11 @@ from wurl.skills.envs.base import BatchEnv
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.guided.demos.arrays import read_minari, read_npz
 from wurl.skills.guided.demos.records import MOST_BYTES, Demo, as_episodes
-from wurl.skills.guided.demos.tables import read_csv
+from wurl.skills.guided.demos.tables import NoHeaderError, read_csv
 from wurl.skills.guided.embeddings import NEEDS
 from wurl.skills.guided.episodes import Episodes
 from wurl.skills.guided.options import Imitating
+from wurl.skills.playback import as_policy
 
 ROLLED_OUT, MOST_READ = 5, 200
 READERS = {".csv": read_csv, ".tsv": read_csv, ".npz": read_npz}
@@ -36,6 +36,23 @@ def load_demos(options: Imitating, env: BatchEnv) -> Episodes:
         return as_episodes(demos, options.demo_episodes or MOST_READ, *widths, NEEDS.get(options.embedding))
     except OSError as error:
         raise WurlError(f"cannot read {options.demos}: {error.strerror}") from error
+
+
+def read_trajectories(source: str) -> tuple[Episodes, bool]:
+    """The states in a file, and whether they are positions: a CSV may hold x and y in place of observations."""
+    try:
+        if (demos := _stored(source)) is None:
+            raise WurlError(f"{source} must be a file ending in one of {', '.join(READERS)}")
+        try:
+            found, positions = list(islice(demos, MOST_READ)), False
+        except NoHeaderError:
+            found, positions = list(islice(read_csv(Path(source).expanduser(), positions=True), MOST_READ)), True
+    except NoHeaderError:
+        raise WurlError(f"{source} has no header with the columns x and y, or obs_0, obs_1, ...") from None
+    except OSError as error:
+        raise WurlError(f"cannot read {source}: {error.strerror}") from error
+    states = (demo._replace(actions=None, rewards=None) for demo in found)
+    return as_episodes(states, MOST_READ, found[0].observations.shape[1] if found else 0, 1, None), positions
 
 
 def _stored(source: str) -> Iterator[Demo] | None:
@@ -68,6 +85,6 @@ def _rolled_out(options: Imitating) -> Episodes:
     steps, count = options.episode_steps or model.metadata.get("episode_steps"), options.demo_episodes or ROLLED_OUT
     env = make_env(options.env, options.env_kwargs, count, options.seed + 1, at_most=steps)
     check_spaces(model, options.demos, env, options.env)
-    rollout = collect_episodes(env, lambda state: torch.from_numpy(act(state[:, : env.observation_size].numpy())))
+    rollout = collect_episodes(env, as_policy(env, act))
     env.close()
     return Episodes.first_of(rollout)

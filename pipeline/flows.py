@@ -7,11 +7,18 @@ from collections.abc import Callable
 from typing import Any
 
 from prefect import Flow, flow, task
+from prefect.artifacts import create_link_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.runtime import flow_run
 
-from wurl.pipeline.jobs import ControllerJob, Job, LibraryJob, PolicyJob, Result, plan_pipeline
+from wurl.pipeline.checkpoints import checkpoint_for
+from wurl.pipeline.compare.comparison import Comparison
+from wurl.pipeline.compare.options import Comparing
+from wurl.pipeline.jobs.plans import job_for, plan_pipeline
+from wurl.pipeline.links import Links
+from wurl.pipeline.summaries import Result
 from wurl.skills.guided.options import Exploring, Imitating, TrustRegionTraining
-from wurl.skills.options import ControllerTraining, Options, Pipeline, Pretraining
+from wurl.skills.options import ControllerTraining, Evaluating, Extending, Options, Pipeline, Pretraining, Running
 
 
 def _flow(name: str, model: type[Options]) -> Callable[[Callable[[Any], Result]], Flow]:
@@ -50,50 +57,59 @@ def _task(name: str, step: Callable[..., Any], *arguments: Any) -> Any:
     return task(name=name, cache_policy=NO_CACHE, persist_result=False)(lambda: step(*arguments))()
 
 
-def _finish(job: Job) -> Result:
-    _task("evaluate", job.evaluate)
-    return _task("register", job.register)
+def _links() -> Links:
+    return Links(flow_run.ui_url, lambda url: create_link_artifact(url, "The MLflow run", "mlflow-run"))
 
 
-def _train_and_finish(name: str, job: ControllerJob | PolicyJob) -> Result:
-    with job.running():
-        with job.tracking() as report:
-            _task(name, job.train, report)
-        return _finish(job)
+def _execute(options: Running) -> Result:
+    return job_for(options).execute(options, _task, _links())
 
 
 @_flow("pretrain-skills", Pretraining)
 def pretrain_skills(options: Pretraining) -> Result:
-    job = LibraryJob(options)
-    with job.running():
-        with job.tracking() as report:
-            for number in range(len(job.growth.stages)):
-                _task(f"stage-{number + 1}", job.train_stage, number, report)
-        return _finish(job)
+    return _execute(options)
+
+
+@_flow("extend-skills", Extending)
+def extend_skills(options: Extending) -> Result:
+    return _execute(options)
+
+
+@_flow("evaluate-skills", Evaluating)
+def evaluate_skills(options: Evaluating) -> Result:
+    from wurl.pipeline.commands.scoring import evaluate
+
+    return _task("evaluate", lambda: evaluate(**options.given()))
 
 
 @_flow("train-controller", ControllerTraining)
 def train_controller(options: ControllerTraining) -> Result:
-    return _train_and_finish("meta-ppo", ControllerJob(options))
+    return _execute(options)
 
 
 @_flow("skill-pipeline", Pipeline)
 def skill_pipeline(options: Pipeline) -> Result:
     first, second = plan_pipeline(options)
-    library = pretrain_skills(**first.given())
-    return {"library": library, "controller": train_controller(library=library["reference"], **second)}
+    with checkpoint_for(options) as checkpoint:  # a finished library is not learned again
+        library = checkpoint.remember("progress.json", lambda: pretrain_skills(**first.given()))
+        return {"library": library, "controller": train_controller(library=library["reference"], **second)}
 
 
 @_flow("wd-es", Exploring)
 def wd_es(options: Exploring) -> Result:
-    return _train_and_finish("es", PolicyJob(options))
+    return _execute(options)
 
 
 @_flow("wd-trpo", TrustRegionTraining)
 def wd_trpo(options: TrustRegionTraining) -> Result:
-    return _train_and_finish("trpo", PolicyJob(options))
+    return _execute(options)
 
 
 @_flow("wd-imitation", Imitating)
 def wd_imitation(options: Imitating) -> Result:
-    return _train_and_finish("imitate", PolicyJob(options))
+    return _execute(options)
+
+
+@_flow("compare-methods", Comparing)
+def compare_methods(options: Comparing) -> Result:
+    return Comparison(options).execute(_task, _links())

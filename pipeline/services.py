@@ -2,13 +2,18 @@
 
 import logging
 import os
+import shlex
 import signal
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
+from typing import Any
 
+import yaml
 from filelock import FileLock
 
 from wurl.errors import WurlError
@@ -86,6 +91,7 @@ def _quiet_client(url: str) -> Iterator[None]:
 
 def up(port: int, mlflow_port: int, announce: Callable[[str, str], None]) -> None:
     """Run the Prefect server, a worker and the MLflow UI until interrupted. `announce` hears both addresses."""
+    from wurl.pipeline.links import UI_FILE
     from wurl.registry.store import Store
 
     bypass_proxies()
@@ -116,12 +122,14 @@ def up(port: int, mlflow_port: int, announce: Callable[[str, str], None]) -> Non
         worker = Service("worker", ["prefect", "worker", "start", "--pool", POOL, "--type", "process"], environment)
         services.append(stack.enter_context(worker))
         worker.wait_until(lambda: answers(f"{api}/work_pools/{POOL}"))
-        _deploy(environment)
+        _deploy(POOL, environment)
         if not remote:
             ui.wait_until(lambda: answers(f"{mlflow_url}/health"))
 
         _address_file().write_text(api)
         stack.callback(_address_file().unlink, missing_ok=True)
+        (home() / UI_FILE).write_text(mlflow_url)
+        stack.callback((home() / UI_FILE).unlink, missing_ok=True)
         announce(api, mlflow_url)
         while True:
             time.sleep(1)
@@ -129,9 +137,37 @@ def up(port: int, mlflow_port: int, announce: Callable[[str, str], None]) -> Non
                 service.check()
 
 
-def _deploy(environment: dict[str, str]) -> None:
-    file = resources.files("wurl.pipeline") / "prefect.yaml"
-    arguments = ["prefect", "--no-prompt", "deploy", "--all", "--prefect-file", str(file)]
-    with Service("deploy", arguments, environment) as deploy:
-        if deploy.process.wait():
-            deploy.check()
+def deploy(pool: str) -> dict[str, Any]:
+    """Publish the deployments to the server of the user's Prefect profile."""
+    from prefect import get_client
+    from prefect.exceptions import ObjectNotFound
+    from prefect.settings import PREFECT_API_URL
+
+    bypass_proxies()
+    if not (url := PREFECT_API_URL.value()):
+        raise WurlError("your Prefect profile names no server; set PREFECT_API_URL, or run your own with `wurl up`")
+    with _quiet_client(url), get_client(sync_client=True) as client:
+        try:
+            client.read_work_pool(pool)
+        except ObjectNotFound:
+            remedy = shlex.join(["prefect", "worker", "start", "--pool", pool, "--type", "process"])
+            raise WurlError(f"{url} has no work pool {pool!r}; a worker makes one: {remedy}") from None
+    _deploy(pool, {"PREFECT_API_URL": url})
+    flows = [own["entrypoint"].rpartition(".")[2] for own in yaml.safe_load(_deployments().read_text())["deployments"]]
+    return {"server": url, "pool": pool, "deployments": [f"{flow.replace('_', '-')}/default" for flow in flows]}
+
+
+def _deployments() -> Traversable:
+    return resources.files("wurl.pipeline") / "prefect.yaml"
+
+
+def _deploy(pool: str, environment: dict[str, str]) -> None:
+    project = yaml.safe_load(_deployments().read_text())
+    for deployment in project["deployments"]:
+        deployment["work_pool"]["name"] = pool  # with --all, Prefect ignores --pool
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, "prefect.yaml")).write_text(yaml.safe_dump(project))
+        arguments = ["prefect", "--no-prompt", "deploy", "--all", "--prefect-file", str(file)]
+        with Service("deploy", arguments, environment) as deploying:
+            if deploying.process.wait():
+                deploying.check()

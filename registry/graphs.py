@@ -144,6 +144,9 @@ def _one_network(builder: Builder, policy: Frozen) -> str:
 
 def _clamp(builder: Builder, output: str, policies: Frozen) -> None:
     low, high = builder.constant(policies.low, "low"), builder.constant(policies.high, "high")
+    if policies.squashed:
+        middle, half = (policies.high + policies.low) / 2, (policies.high - policies.low) / 2
+        output = builder.Add(builder.Mul(builder.Tanh(output), half), middle)
     builder.Min(builder.Max(output, low), high, into="action")
 
 
@@ -153,4 +156,5 @@ def read_skills(library: onnx.ModelProto) -> Frozen:
     depth, none = sum(name.startswith("weight") for name in found), found["columns"][:0]
     weights, biases = (tuple(found[f"{kind}{i}"] for i in range(depth)) for kind in ("weight", "bias"))
     terms = Terms(found["columns"], found.get("left", none), found.get("right", none))
-    return Frozen(terms, found["shift"], weights, biases, found["low"], found["high"])
+    squashed = any(node.op_type == "Tanh" for node in library.graph.node)
+    return Frozen(terms, found["shift"], weights, biases, found["low"], found["high"], squashed)

@@ -7,6 +7,8 @@ from typing import Any
 from wurl.errors import WurlError
 from wurl.registry.runtime import Library, Model, open_model
 
+MOST_BYTES = 2**30
+
 
 def load(reference: str | os.PathLike[str]) -> Any:
     """The `Library`, `Controller` or single `Policy` that a registered name or an ONNX file holds."""
@@ -15,7 +17,10 @@ def load(reference: str | os.PathLike[str]) -> Any:
 
         return Store().load(str(reference))
     try:
-        content = Path(reference).expanduser().read_bytes()
+        path = Path(reference).expanduser()
+        if path.stat().st_size > MOST_BYTES:
+            raise WurlError(f"{reference} is larger than {MOST_BYTES // 2**20} MB, the most that wurl loads")
+        content = path.read_bytes()
     except OSError as error:
         raise WurlError(f"cannot read {reference}: {error.strerror}") from error
     return open_model(content, str(reference))

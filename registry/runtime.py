@@ -1,6 +1,8 @@
 """Exported files at run time. This needs onnxruntime, and neither torch nor MLflow."""
 
+import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -35,6 +37,12 @@ class Model:
         self.observation_size: int = metadata["observation_space"]["shape"][0]
         low, high = (np.array(metadata["action_space"][end], np.float32) for end in ("low", "high"))
         self.action_space: spaces.Box = spaces.Box(low, high)
+        # Another file of a registered version, by name; None if there is no such file.
+        self.read_file: Callable[[str], bytes | None] = lambda name: None
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
 
     @property
     def headline(self) -> str:

@@ -1,28 +1,38 @@
 """The MLflow store: SQLite in wurl's home, or the server that MLFLOW_TRACKING_URI names."""
 
+import errno
 import logging
 import os
 import re
+import shutil
+import socket
 import tempfile
+import textwrap
 import time
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import mlflow
+import psutil
 from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
-from mlflow.entities import Metric, Param
+from mlflow.entities import Metric, Param, Run, ViewType
 from mlflow.entities.model_registry import ModelVersion
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from sqlalchemy.exc import SQLAlchemyError
 
 from wurl.errors import WurlError
+from wurl.registry import pages
 from wurl.registry.home import home
-from wurl.registry.runtime import Origin, open_model
+from wurl.registry.relocation import relocate
+from wurl.registry.runtime import Model, Origin, open_model
+from wurl.skills.options import EXPERIMENT
 
-EXPERIMENT = "wurl"
+OURS, PROCESS = "wurl", "wurl.process"  # tags of an experiment, and of a run
 MISSING = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
@@ -32,29 +42,79 @@ def tracking_uri() -> str:
     return f"sqlite:///{Path(uri.removeprefix('sqlite:///')).absolute()}" if uri.startswith("sqlite:///") else uri
 
 
+@contextmanager
+def store_failures() -> Iterator[None]:
+    """A store that cannot be reached or written to, as one line."""
+    try:
+        yield
+    except (MlflowException, SQLAlchemyError, shutil.Error, OSError) as error:
+        if isinstance(error, OSError) and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, None):
+            raise
+        cause = textwrap.shorten(str(error.__cause__ or error), 300)
+        raise WurlError(f"cannot use the MLflow store or {home()}: {cause}") from error
+
+
+def _process_tag() -> str:
+    return f"{socket.gethostname()} {os.getpid()} {psutil.Process().create_time():.0f}"
+
+
+def _is_alive(tag: str) -> bool:
+    """A process id may be used again, but then by a process that started later."""
+    _, pid, started = tag.rsplit(" ", 2)
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(int(pid))
+        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < float(started) + 5
+    return False
+
+
 class Store:
-    def __init__(self) -> None:
+    def __init__(self, experiment: str = EXPERIMENT) -> None:
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # its own 7 take four minutes to give up
         logging.getLogger("mlflow").setLevel(logging.WARNING)
-        self.uri = tracking_uri()
+        self.uri, self.experiment, database = tracking_uri(), experiment, home() / "mlflow.db"
+        self.location = (home() / "artifacts").as_uri() if self.uri.startswith("sqlite:") else None
         # Processes that create one SQLite store at the same time all fail, and leave it broken.
+        with FileLock(home() / "store.lock"), store_failures():
+            self.client = MlflowClient(self.uri, self.uri)
+            query = f"tags.{OURS} = 'true'"
+            ours = list(_pages(partial(self.client.search_experiments, ViewType.ALL, filter_string=query)))
+            ours += filter(None, [self.client.get_experiment_by_name(EXPERIMENT)])
+            for old in {own.artifact_location for own in ours} - {self.location}:
+                if self.uri == f"sqlite:///{quote(str(database))}" and old.endswith("/artifacts"):
+                    relocate(database, old, str(self.location))
+            self._end_abandoned_runs(list({own.experiment_id for own in ours}))
+
+    @cached_property
+    def experiment_id(self) -> str:
         with FileLock(home() / "store.lock"):
-            try:
-                self.client = MlflowClient(self.uri, self.uri)
-                experiment = self.client.get_experiment_by_name(EXPERIMENT)
-            except MlflowException as error:
-                raise WurlError(f"cannot open the MLflow store: {error.message}") from error
-            if experiment and experiment.lifecycle_stage == "deleted":  # MLflow keeps its name taken
-                self.client.restore_experiment(experiment.experiment_id)
-            location = (home() / "artifacts").as_uri() if self.uri.startswith("sqlite:") else None
-            self.experiment_id = (
-                experiment.experiment_id if experiment else self.client.create_experiment(EXPERIMENT, location)
-            )
+            found = self.client.get_experiment_by_name(self.experiment)
+            if not found:
+                try:
+                    return self.client.create_experiment(self.experiment, self.location, {OURS: "true"})
+                except MlflowException:  # another machine may have been quicker
+                    if not (found := self.client.get_experiment_by_name(self.experiment)):
+                        raise
+            if found.lifecycle_stage == "deleted":  # MLflow keeps its name taken
+                self.client.restore_experiment(found.experiment_id)
+            if OURS not in found.tags:
+                self.client.set_experiment_tag(found.experiment_id, OURS, "true")
+            return found.experiment_id
+
+    def running(self, experiments: list[str]) -> list[Run]:
+        return list(_pages(partial(self.client.search_runs, experiments, "status = 'RUNNING'"))) if experiments else []
+
+    def _end_abandoned_runs(self, experiments: list[str]) -> None:
+        for run in self.running(experiments):
+            owner = run.data.tags.get(PROCESS, "")
+            if owner.startswith(f"{socket.gethostname()} ") and not _is_alive(owner):
+                self.client.set_terminated(run.info.run_id, "KILLED")
 
     @contextmanager
-    def run(self, name: str, parameters: dict[str, Any]) -> Iterator[str]:
+    def run(self, name: str, parameters: dict[str, Any], tags: dict[str, str] | None = None) -> Iterator[str]:
         """An MLflow run's id. The run ends as finished, failed or killed."""
-        run_id = self.client.create_run(self.experiment_id, run_name=name).info.run_id
+        tags = (tags or {}) | {PROCESS: _process_tag()}
+        run_id = self.client.create_run(self.experiment_id, tags=tags, run_name=name).info.run_id
         status = "KILLED"
         try:
             self.client.log_batch(run_id, params=[Param(key, str(value)) for key, value in parameters.items()])
@@ -64,7 +124,8 @@ class Store:
             status = "FAILED"
             raise
         finally:
-            self.client.set_terminated(run_id, status)
+            with suppress(MlflowException):  # then the next command ends it
+                self.client.set_terminated(run_id, status)
 
     def log(self, run_id: str, points: Iterable[tuple[str, float, int]]) -> None:
         """Metrics as (name, value, step)."""
@@ -72,24 +133,37 @@ class Store:
         self.client.log_batch(run_id, metrics=[Metric(name, value, now, step) for name, value, step in points])
 
     def register(
-        self, name: str, run_id: str, folder: Path, tags: dict[str, Any], describe: Callable[[Origin], str]
+        self, name: str, run_id: str, model: Model, add_files: Callable[[Path], None], fingerprint: str = ""
     ) -> Origin:
-        """Upload an MLflow model's folder, and only then add a version. `describe` writes its page from its origin."""
-        self.client.log_artifacts(run_id, str(folder), "model")
+        """Upload the model as an MLflow one, with what `add_files` puts in its folder, and only then add a version."""
+        from wurl.registry.flavour import write_model  # imports pandas, which reading never needs
+
+        with tempfile.TemporaryDirectory() as temporary:
+            write_model(folder := Path(temporary, "model"), model.content)
+            add_files(folder)
+            self.client.log_artifacts(run_id, str(folder), "model")
         try:
             self.client.create_registered_model(name)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
         source = f"{self.client.get_run(run_id).info.artifact_uri}/model"
-        version = self.client.create_model_version(name, source, run_id, {key: str(tag) for key, tag in tags.items()})
+        tags = pages.tags(model) | {"fingerprint": fingerprint}
+        version = self.client.create_model_version(name, source, run_id, tags, description=pages.page(model, name))
         origin = Origin(name, int(version.version))
-        try:
-            self.client.update_model_version(name, version.version, describe(origin))
-        except BaseException:
-            self.client.delete_model_version(name, version.version)
-            raise
+        with suppress(MlflowException):  # the version is whole; this only puts its number on its page
+            self.client.update_model_version(name, version.version, pages.page(model, str(origin)))
         return origin
+
+    def made_by(self, name: str, fingerprint: str) -> str | None:
+        """A version of this name that a command with this fingerprint registered."""
+        found = self.client.search_model_versions(f"tags.fingerprint = '{fingerprint}'")
+        return next((f"{name}/{version.version}" for version in found if version.name == name), None)
+
+    def set_alias(self, reference: str, alias: str) -> str:
+        version = self.find(reference)
+        self.client.set_registered_model_alias(version.name, alias, version.version)
+        return f"{version.name}@{alias}"
 
     def check_name(self, name: str, kind: str) -> None:
         """NAME means its newest version, so a name must keep to one kind of model."""
@@ -116,15 +190,26 @@ class Store:
         with _unless_missing(f"{name} has no version {number}; its newest is {newest}"):
             return self.client.get_model_version(name, str(number))
 
+    def run_of(self, reference: str) -> str:
+        return str(self.find(reference).run_id)
+
     def load(self, reference: str) -> Any:
         version = self.find(reference)
         if "kind" not in version.tags:
             raise WurlError(f"{reference} is registered in MLflow, but not by wurl")
-        with tempfile.TemporaryDirectory() as folder:
-            path = mlflow.artifacts.download_artifacts(
-                f"{version.source}/model.onnx", dst_path=folder, tracking_uri=self.uri
-            )
-            return open_model(Path(path).read_bytes(), reference, Origin(version.name, int(version.version)))
+        content = self._read_file(version, "model.onnx")
+        if content is None:
+            raise WurlError(f"{reference} is registered, but its model.onnx is missing from {version.source}")
+        model = open_model(content, reference, Origin(version.name, int(version.version)))
+        model.read_file = partial(self._read_file, version)
+        return model
+
+    def _read_file(self, version: ModelVersion, name: str) -> bytes | None:
+        artifacts = get_artifact_repository(str(version.source), tracking_uri=self.uri)
+        with tempfile.TemporaryDirectory() as folder, store_failures():
+            if name not in [Path(file.path).name for file in artifacts.list_artifacts()]:
+                return None
+            return Path(artifacts.download_artifacts(name, folder)).read_bytes()
 
     def versions(self) -> list[dict[str, Any]]:
         """Every version that wurl registered, with its aliases and tags."""

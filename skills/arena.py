@@ -8,7 +8,7 @@ from torch import Tensor
 from wurl.skills.budget import Budget
 from wurl.skills.collector import Rollout, collect
 from wurl.skills.envs.base import BatchEnv
-from wurl.skills.frozen import scale_action
+from wurl.skills.frozen import Frozen, scale_action
 from wurl.skills.views import feature_columns, visible_columns
 
 
@@ -50,3 +50,8 @@ class Arena:
         rollout = collect(self.env, policy, self.env.time_limit)
         upright = (rollout.fallen & self.falls_end_episodes).cumsum(1) == 0
         return self.features(rollout.next_state), upright.float().mean(1)
+
+    def play_skills(self, skills: Frozen) -> tuple[Tensor, Tensor]:
+        """The same, each skill in an equal run of simulations: features [k, episodes, time, d], and shares [k]."""
+        paths, upright = self.play(lambda state: skills(state.unflatten(0, (len(skills), -1))).flatten(0, 1))
+        return paths.unflatten(0, (len(skills), -1)), upright.view(len(skills), -1).mean(1)

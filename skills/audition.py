@@ -7,40 +7,46 @@ from torch import Tensor
 
 from wurl.estimators.coupling import random_directions
 from wurl.skills.arena import Arena
-from wurl.skills.learners.ppo import PPO
+from wurl.skills.budget import Span
+from wurl.skills.learners.base import Learner
 from wurl.skills.networks import StackedMLP
-from wurl.skills.rewards.apwd import SKETCH, pair_distances, resample
+from wurl.skills.sketches import DIRECTIONS, SKETCH, pair_distances, resample
+from wurl.skills.spaces import Space
 
-DIRECTIONS = 12
 SHORTLIST = 8  # policies kept from round to round, for each new skill
 
 
-@torch.no_grad()
-def audition(learner: PPO, arena: Arena, others: Tensor, until: float) -> None:
-    """Play one trial policy in each simulation, round after round, `until` that share of the budget is spent.
+class Audition:
+    """Plays one trial policy in each simulation, round after round: random ones, then variations on the best."""
 
-    Trials are random at first, then variations on the best so far. The learner starts from those that go farthest
-    from the samples `others` [j, m, d] and from each other.
-    """
-    generator = learner.generator
-    directions = random_directions(DIRECTIONS, others, generator)
-    best: list[Tensor] = []  # for each short-listed policy: its path, its distance from the others, its parameters
-    for progress in arena.budget.until(until):
-        trials = _random_policies(learner, arena.env.size)
-        if best and progress > 0.4:
-            _vary(trials, best[2:])
-        paths, survival = arena.play(partial(_act, trials, learner, arena))
-        paths = resample(paths, SKETCH)
-        # Crashing reaches extreme states, so distance counts only as far as a policy stays up.
-        pool = [paths, survival * pair_distances(paths, others, directions).amin((1, 2)), *trials.parameters()]
-        pool = list(map(torch.cat, zip(best, pool, strict=True))) if best else pool
-        chosen = _farthest(pool[0], pool[1], learner.count, directions)
-        best = [column[chosen] for column in pool]
-    learner.actor.load(listed[: learner.count] for listed in best[2:])
+    def __init__(self, arena: Arena, span: Span) -> None:
+        self.arena, self.span = arena, span
+        self.directions: Tensor | None = None
+        self.best: list[Tensor] = []  # for each short-listed policy: its path, its distance, then its parameters
+
+    @torch.no_grad()
+    def run(self, learner: Learner, space: Space, others: Tensor) -> None:
+        """The learner starts from those that go farthest from the samples `others` [j, m, d] and from each other."""
+        others = space(others)
+        if self.directions is None:
+            self.directions = random_directions(DIRECTIONS, others, learner.generator)
+        for progress in self.span:
+            trials = _random_policies(learner, self.arena.env.size)
+            if self.best and progress > 0.4:
+                _vary(trials, self.best[2:])
+            paths, survival = self.arena.play(partial(_act, trials, learner, self.arena))
+            paths = space(resample(paths, SKETCH))
+            # Crashing reaches extreme states, so distance counts only as far as a policy stays up.
+            pool = [paths, survival * pair_distances(paths, others, self.directions).amin((1, 2)), *trials.parameters()]
+            pool = list(map(torch.cat, zip(self.best, pool, strict=True))) if self.best else pool
+            chosen = _farthest(pool[0], pool[1], learner.count, self.directions)
+            self.best = [column[chosen] for column in pool]
+            self.arena.budget.at_rest()
+        learner.actor.load(listed[: learner.count] for listed in self.best[2:])
 
 
-def _act(trials: StackedMLP, learner: PPO, arena: Arena, state: Tensor) -> Tensor:
-    return arena.to_env(trials(learner.actor_view(state[:, None]))[:, 0])
+def _act(trials: StackedMLP, learner: Learner, arena: Arena, state: Tensor) -> Tensor:
+    return arena.to_env(trials(learner.actor_view(state[:, None]))[:, 0, : len(arena.low)])
 
 
 def _farthest(paths: Tensor, nearest: Tensor, count: int, directions: Tensor) -> Tensor:
@@ -52,7 +58,7 @@ def _farthest(paths: Tensor, nearest: Tensor, count: int, directions: Tensor) ->
     return torch.stack(rankings, 1).flatten()
 
 
-def _random_policies(learner: PPO, count: int) -> StackedMLP:
+def _random_policies(learner: Learner, count: int) -> StackedMLP:
     """From nearly still to full throttle, and from open loop to strong feedback."""
     generator = learner.generator
     policies = StackedMLP(learner.actor.widths, count, count, 1, generator)

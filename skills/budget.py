@@ -1,8 +1,9 @@
 """How long training may go on."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from wurl.skills.options import Training
 
@@ -15,6 +16,8 @@ class Budget:
         self.steps = 0
         self._spent = 0.0
         self._since: float | None = None
+        # Loops call this wherever all their state is in attributes, so that a snapshot could resume them.
+        self.at_rest: Callable[[], None] = lambda: None
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -33,9 +36,24 @@ class Budget:
         """The share that is spent, from 0 to 1."""
         return min(1, self.steps / self.allowed_steps if self.allowed_steps else self.seconds / self.allowed_seconds)
 
-    def until(self, end: float) -> Iterator[float]:
-        """How much of the way from now to the share `end` is done, once at least and then until it all is."""
-        start = self.progress
-        yield 0
-        while (now := self.progress) < end:
-            yield (now - start) / (end - start)
+    def saved(self) -> dict[str, Any]:
+        return {"steps": self.steps, "seconds": self.seconds}
+
+    def resume(self, steps: int, seconds: float) -> None:
+        self.steps, self._spent = steps, seconds
+
+
+class Span:
+    """The budget up to the share `end`, from when it is first iterated. Iterating again carries on."""
+
+    def __init__(self, budget: Budget, end: float) -> None:
+        self.budget, self.end = budget, end
+        self.start: float | None = None
+
+    def __iter__(self) -> Iterator[float]:
+        """How much of the way is done, once at least and then until it all is."""
+        if self.start is None:
+            self.start = self.budget.progress
+            yield 0
+        while (now := self.budget.progress) < self.end:
+            yield (now - self.start) / (self.end - self.start)

@@ -42,13 +42,21 @@ class Frozen:
     biases: tuple[Tensor, ...]  # [k, 1, out]
     low: Tensor
     high: Tensor
+    squashed: bool = False  # whether tanh, not clipping, brings the output within the bounds
+
+    @classmethod
+    def none(cls) -> Self:
+        empty = torch.empty(0)
+        return cls(Terms(empty, empty, empty), empty, (), (), empty, empty)
 
     def __len__(self) -> int:
         return len(self.shift)
 
     def __call__(self, observation: Tensor) -> Tensor:
         """Actions [k, batch, act] of each policy on its own observations [k, batch, obs]."""
-        return mlp(self.terms(observation) - self.shift, self.weights, self.biases).clamp(self.low, self.high)
+        output = mlp(self.terms(observation) - self.shift, self.weights, self.biases)
+        output = scale_action(output.tanh(), self.low, self.high) if self.squashed else output
+        return output.clamp(self.low, self.high)
 
     def __getitem__(self, members: slice) -> Self:
         weights, biases = (tuple(layer[members] for layer in layers) for layers in (self.weights, self.biases))
@@ -60,7 +68,20 @@ class Frozen:
         biases = (*self.biases[:-1], scale_action(self.biases[-1], low, high))
         return replace(self, weights=weights, biases=biases, low=low, high=high)
 
+    def squashing(self, low: Tensor, high: Tensor) -> Self:
+        """The policies with tanh of their leading outputs mapped to [low, high]."""
+        weights, biases = ((*part[:-1], part[-1][..., : len(low)].contiguous()) for part in (self.weights, self.biases))
+        return replace(self, weights=weights, biases=biases, low=low, high=high, squashed=True)
+
+    def to(self, device: torch.device) -> Self:
+        terms = Terms(*(columns.to(device) for columns in vars(self.terms).values()))
+        weights, biases = (tuple(layer.to(device) for layer in layers) for layers in (self.weights, self.biases))
+        shift, low, high = (tensor.to(device) for tensor in (self.shift, self.low, self.high))
+        return type(self)(terms, shift, weights, biases, low, high, self.squashed)
+
     def followed_by(self, later: Self) -> Self:
+        if not len(self):
+            return later
         weights = tuple(map(torch.cat, zip(self.weights, later.weights, strict=True)))
         biases = tuple(map(torch.cat, zip(self.biases, later.biases, strict=True)))
         return replace(self, shift=torch.cat([self.shift, later.shift]), weights=weights, biases=biases)

@@ -3,6 +3,7 @@
 import cmath
 import math
 from abc import ABC, abstractmethod
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -38,11 +39,18 @@ class Compass(Gait):
 
     view: TurnedView
 
-    def __init__(self, config: Pretraining, arena: Arena) -> None:
+    def __init__(self, config: Pretraining, arena: Arena, moves: Tensor) -> None:
         self.view = TurnedView(arena.visible, arena.env.orientation, arena.env.device)
-        moving, stages = config.skills - (config.skills > RING), math.ceil(config.skills / config.per_stage)
-        slots = sorted(range(moving), key=lambda slot: slot % stages)
-        self.headings = [cmath.rect(1, 2 * math.pi * slot / moving) for slot in slots] + [0j] * (config.skills - moving)
+        count = config.planned_skills
+        if len(moves) or config.skills == "auto":
+            shifts = torch.view_as_complex(moves).tolist()
+            turns = [cmath.phase(shift) / math.tau % 1 for shift in shifts if abs(shift) > 0.2 * max(map(abs, shifts))]
+            turns = _in_widest_gaps(turns or [0], count - (len(shifts) or 1), circular=True)
+            self.headings = (shifts or [1 + 0j]) + [cmath.rect(1, math.tau * turn) for turn in turns]
+        else:
+            moving, stages = count - (count > RING), math.ceil(count / config.per_stage)
+            slots = sorted(range(moving), key=lambda slot: slot % stages)
+            self.headings = [cmath.rect(1, math.tau * slot / moving) for slot in slots] + [0j] * (count - moving)
 
     def enter(self, stage: range) -> None:
         headings = self.headings[stage.start : stage.stop]
@@ -63,11 +71,18 @@ class Throttle(Gait):
     view: CodedView
     emphasis = 5  # or going forwards and going backwards would be learned as one
 
-    def __init__(self, config: Pretraining, arena: Arena) -> None:
-        self.view = CodedView(arena.visible, arena.env.device)
-        spaced = torch.linspace(1, 0, config.skills, device=arena.env.device)
-        self.all_paces = torch.cat([spaced[:1], spaced[-1:], spaced[1:-1]])
-        self.top_speeds = torch.zeros_like(spaced[:2])  # forwards and backwards, as a move a step
+    def __init__(self, config: Pretraining, arena: Arena, moves: Tensor) -> None:
+        self.view, count = CodedView(arena.visible, arena.env.device), config.planned_skills
+        self.top_speeds = moves.new_zeros(2)  # forwards and backwards, as a move a step
+        paces = [1.0, 0.0]
+        if len(moves):
+            self.top_speeds = torch.stack([moves.max(), moves.min()]) * 2 / arena.env.time_limit
+            paces = ((moves - moves.min()) / (moves.max() - moves.min() + 1e-12)).flatten().tolist()
+        if len(moves) or config.skills == "auto":
+            paces += _in_widest_gaps([0, 1, *paces], count - len(paces), circular=False)
+        else:
+            paces += torch.linspace(1, 0, count)[1:-1].tolist()
+        self.all_paces = moves.new_tensor(paces)
 
     def enter(self, stage: range) -> None:
         self.stage, self.paces = stage, self.all_paces[stage.start : stage.stop, None, None]
@@ -84,7 +99,19 @@ class Throttle(Gait):
         return torch.where(leads, (2 * self.paces - 1) * speeds, targets.abs() - (speeds - targets).abs())
 
 
-def make_gait(config: Pretraining, arena: Arena) -> Gait:
+def _in_widest_gaps(taken: list[float], count: int, circular: bool) -> list[float]:
+    """`count` more places from 0 to 1, each halving the widest gap that is left."""
+    places = list(taken)
+    for _ in range(count):
+        ordered = sorted(places) + [min(places) + 1] * circular
+        low, high = max(pairwise(ordered), key=lambda gap: gap[1] - gap[0])
+        places.append((low + high) / 2 % 1)
+    return places[len(taken) :]
+
+
+def make_gait(config: Pretraining, arena: Arena, earlier: Tensor) -> Gait:
+    """New skills fit between those of the samples `earlier` [j, m, d]."""
     if config.features != "position":
         raise WurlError(f"sharing 'gait' needs features 'position'; got {config.features!r}")
-    return Throttle(config, arena) if len(arena.feature_columns) == 1 else Compass(config, arena)
+    moves = earlier.mean(1) - arena.features(arena.env.state).mean(0)
+    return (Throttle if len(arena.feature_columns) == 1 else Compass)(config, arena, moves)

@@ -11,6 +11,11 @@ from torch.optim.adam import adam
 ADAM: dict[str, Any] = dict(beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0, amsgrad=False, maximize=False, fused=True)
 
 
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """One layer of `mlp`."""
+    return inputs @ weight.squeeze(0) + bias if len(weight) == 1 else torch.baddbmm(bias, inputs, weight)
+
+
 def mlp(inputs: Tensor, weights: Sequence[Tensor], biases: Sequence[Tensor]) -> Tensor:
     """ReLU layers. A weight is [k or 1, in, out] and a bias [k or 1, 1, out], where 1 means shared by all skills."""
     count, stacked = len(inputs), len(biases[0]) > 1
@@ -18,12 +23,7 @@ def mlp(inputs: Tensor, weights: Sequence[Tensor], biases: Sequence[Tensor]) -> 
     hidden = inputs if stacked else inputs.flatten(0, 1)
     for layer, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
         hidden = hidden.relu_() if layer else hidden
-        if not stacked:
-            hidden = torch.addmm(bias.squeeze(0), hidden, weight.squeeze(0))
-        elif len(weight) == 1:
-            hidden = hidden @ weight.squeeze(0) + bias
-        else:
-            hidden = torch.baddbmm(bias, hidden, weight)
+        hidden = linear(hidden, weight, bias) if stacked else torch.addmm(bias.squeeze(0), hidden, weight.squeeze(0))
     return hidden.view(count, -1, hidden.shape[-1])
 
 

@@ -1,9 +1,10 @@
 """Options, each declared once. Flags, flow parameters and docs/options.md are made from these models."""
 
 import json
+import operator
 import re
 import unicodedata
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -30,15 +31,22 @@ def _numbers(value: Any) -> Any:
 
 
 def _features(value: Any) -> Any:
-    if value in ("position", "observation"):
+    value = "standardised" if value == "standardized" else value
+    if value in get_args(NamedFeatures):
         return value
     try:
         columns = _numbers(value)
     except ValueError:
         columns = None
     if not (columns and isinstance(columns, list | tuple) and all(isinstance(c, int) and c >= 0 for c in columns)):
-        raise ValueError("must be 'position', 'observation' or columns such as 0,1")
+        raise ValueError("must be 'position', 'observation' or columns such as 0,1; or 'standardised' or 'learned'")
     return columns
+
+
+def _skills(value: Any) -> Any:
+    if value != "auto" and not (re.fullmatch(r"\d{1,9}(\.0)?", str(value)) and 1 <= float(value) <= MOST_SKILLS):
+        raise ValueError(f"must be a whole number up to {MOST_SKILLS}, or auto")
+    return value if value == "auto" else int(float(value))
 
 
 def _json(value: Any) -> Any:
@@ -52,25 +60,50 @@ def _name(value: str) -> str:
     return value
 
 
-def _onnx_file(value: str) -> str:
-    if not value.lower().endswith(".onnx"):
-        raise ValueError("must end in .onnx")
+COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+
+
+def requirements(text: str | None) -> list[tuple[str, str, float]]:
+    """'a>=1, b<2' as [('a', '>=', 1.0), ('b', '<', 2.0)]."""
+    pattern = r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*"
+    found = [re.fullmatch(pattern, part.lower()) for part in ([] if text is None else text.split(","))]
+    if not all(found):
+        raise ValueError("must be conditions such as nearest_wd>=3,fall_rate<0.05")
+    return [(part[1], part[2], float(part[3])) for part in found if part]
+
+
+def _alias(value: str) -> str:
+    if not re.fullmatch(r"(?!latest$|v\d+$)[\w-]{1,100}", value, re.ASCII | re.IGNORECASE):
+        raise ValueError("must be up to 100 of a-z, digits, '_' or '-'; MLflow reserves latest and v1, v2, ...")
     return value
 
 
 # The options that most runs need. The rest tune the learning, and help lists them apart.
 EVERYDAY = {"env", "env_kwargs", "skills", "per_stage", "features", "ignore", "method", "learner", "device"}
+EVERYDAY |= {"methods", "seeds", "options", "controller", "controller_options", "workers", "cluster", "output"}
+EVERYDAY |= {"require", "alias", "experiment", "resume"}
 EVERYDAY |= {"library", "task", "task_kwargs", "horizon", "name", "seed", "steps", "minutes"}
 EVERYDAY |= {"embedding", "estimator", "regulariser", "region", "demos", "skill", "demo_episodes", "task_weight"}
 
+Method = Literal["apwd", "pwd", "tf1", "tf2", "diayn", "diayn-i", "dads", "dads-i", "metra"]
+MOST_SKILLS = 256
+EXPERIMENT = "wurl"
 HELD_OUT = 2**32  # seeds stay below this and evaluation adds it, so its episodes are never ones that training saw
 
 Count = Annotated[int, BeforeValidator(_number), Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Columns = Annotated[tuple[Annotated[int, Field(ge=0)], ...], BeforeValidator(_numbers)]
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], BeforeValidator(_numbers)]
-Features = Annotated[Literal["position", "observation"] | tuple[int, ...], BeforeValidator(_features)]
+NamedFeatures = Literal["position", "observation", "standardised", "learned"]
+Features = Annotated[NamedFeatures | tuple[int, ...], BeforeValidator(_features)]
 Arguments = Annotated[dict[str, Any], BeforeValidator(_json)]
+Skills = Annotated[int | Literal["auto"], BeforeValidator(_skills)]
+Alias = Annotated[str, AfterValidator(_alias)]
+Requirements = Annotated[
+    str,
+    BeforeValidator(lambda value: ",".join(map(str, value)) if isinstance(value, list | tuple) else value),
+    AfterValidator(lambda value: requirements(value) and value),
+]
 Name = Annotated[str, AfterValidator(_name)]
 
 
@@ -100,23 +133,38 @@ def _explain(problem: Any) -> str:
     }.get(problem["type"], f"{option}: {message} (got {problem['input']!r})")
 
 
-class Training(Options):
+class Promoting(Options):
+    require: Requirements | None = Field(
+        None, description="Fail unless the scores pass, such as 'nearest_wd>=3,dsr>0.9'."
+    )
+    alias: Alias | None = Field(None, description="An alias to move to the version, if it passes.")
+
+
+class Running(Promoting):
     """What every command that trains takes."""
 
     name: Name | None = Field(None, description="Name to register under. By default it comes from the environment.")
     seed: int = Field(0, ge=0, lt=HELD_OUT, description="Seed of all randomness.")
     steps: Count | None = Field(None, description="Budget in environment steps, for the whole run.")
     minutes: float | None = Field(None, gt=0, description="Budget in minutes of training, in place of steps.")
-    simulations: Count = Field(32, le=2**16, description="Simulations stepped together.")
-    hidden: Widths = Field((64, 64), description="Widths of the hidden layers, or none.")
-    learning_rate: float = Field(2e-3, gt=0, description="Adam's first step size, which then falls linearly.")
-    draft: Share = Field(0, description="Leading share of training that runs a built-in body on a faster integrator.")
+    episodes: int | None = Field(None, ge=3, le=1000, description="Episodes for the scores, or for each skill's.")
+    experiment: str = Field(EXPERIMENT, min_length=1, max_length=250, description="The MLflow experiment.")
+    resume: bool = Field(True, description="Carry on from the checkpoint of the same command, if one is unfinished.")
 
     @model_validator(mode="after")
     def _one_budget(self) -> Self:
         if self.steps and self.minutes:
             raise ValueError("give steps or minutes, not both")
         return self
+
+
+class Training(Running):
+    """What every command takes that starts from new networks."""
+
+    simulations: Count = Field(32, le=2**16, description="Simulations stepped together.")
+    hidden: Widths = Field((64, 64), description="Widths of the hidden layers, or none.")
+    learning_rate: float = Field(2e-3, gt=0, description="Adam's first step size, which then falls linearly.")
+    draft: Share = Field(0, description="Leading share of training that runs a built-in body on a faster integrator.")
 
 
 class OnPolicy(Training):
@@ -134,23 +182,34 @@ class Pretraining(OnPolicy):
 
     env: str = Field("wurl/FreeRun-v0", description="Gymnasium id, or module:Id for one that a module registers.")
     env_kwargs: Arguments = Field({}, description="Arguments of the environment, as a JSON object.")
-    skills: int = Field(10, ge=2, le=1000, description="Number of skills.")
+    skills: Skills = Field(10, description="Number of skills, or auto to add them while they are distinct.")
+    most_skills: int = Field(32, ge=3, le=MOST_SKILLS, description="Where auto stops; it plans its budget for so many.")
+    distinct: float = Field(
+        0.3, gt=0, description="For auto: a new skill's least distance, over that of an average pair."
+    )
     per_stage: Count = Field(1, description="Skills trained together in each stage.")
-    features: Features = Field("observation", description="Where distance is measured: position, observation or 0,1.")
+    features: Features = Field(
+        "observation", description="Where distance is measured: position, observation, 0,1, standardised or learned."
+    )
+    standardise: bool = Field(False, description="Measure each of the features in units of its own spread.")
+    scored_on: Features | None = Field(None, description="The raw features of the scores, if not those of training.")
     ignore: Columns = Field((), description="Observation columns that the skills cannot see, such as 0,1 or none.")
-    method: Literal["apwd"] = Field("apwd", description="The intrinsic reward.")
-    learner: Literal["ppo"] = Field("ppo", description="The reinforcement learning algorithm.")
+    method: Method = Field("apwd", description=f"The intrinsic reward: {', '.join(get_args(Method))}.")
+    learner: Literal["ppo", "sac"] = Field("ppo", description="The reinforcement learning algorithm: ppo or sac.")
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="auto, cpu, cuda or cuda:N.")
     episode_steps: Count = Field(200, description="Length of an episode, unless the environment ends it sooner.")
     reward: Literal["margin", "drift", "credit"] = Field(
         "margin", description="How APWD pays a step; see docs/method.md. 'credit' is the paper's."
     )
+    aggregate: Literal["soft", "min", "mean"] = Field(
+        "soft", description="Of the distances to other skills: min, mean, or soft for the next two options."
+    )
     neighbours: Count = Field(3, description="Nearest other skills that a skill moves away from.")
     sharpness: float = Field(6, ge=0, description="A neighbour's weight is its distance to the power of minus this.")
     projections: Count = Field(8, le=1024, description="Random directions for each APWD estimate.")
     centre: bool = Field(False, description="Subtract a skill's mean reward, so that staying alive earns nothing.")
-    sharing: Literal["none", "weights", "gait"] = Field(
-        "none", description="What skills share: nothing, all but biases, or one gait at spaced headings or speeds."
+    sharing: Literal["none", "weights", "code", "gait"] = Field(
+        "none", description="none; weights, but not biases; one network told a code; or one gait, turned or paced."
     )
     audition: Share = Field(0.3, description="Share of a stage spent finding random policies to start from.")
     first_noise: float = Field(0.4, gt=0, description="Exploration noise at first, in half action ranges.")
@@ -159,6 +218,44 @@ class Pretraining(OnPolicy):
     fall_penalty: float = Field(10, ge=0, description="Cost of falling or terminating, in steps of typical reward.")
     caution: float = Field(0, ge=0, description="Cost of each step on the brink of a fall, in the same unit.")
     switch_rate: Share = Field(0, description="Chance each step that a skill takes over a body from another.")
+    batch: Count = Field(128, le=2**16, description="SAC's minibatch for each skill.")
+    replay: Count = Field(200_000, le=10**7, description="Transitions that SAC keeps, for all of a stage's skills.")
+    dimensions: int | None = Field(None, ge=2, le=1024, description="Of codes and learned features; else one a skill.")
+    model_hidden: Widths = Field(
+        (64, 64), description="Hidden layers of a classifier, dynamics, potential or embedding."
+    )
+    model_rate: float = Field(2e-3, gt=0, description="Adam's step size for that model.")
+    model_steps: Count = Field(4, description="Its gradient steps for each rollout.")
+
+    @property
+    def planned_skills(self) -> int:
+        return self.most_skills if self.skills == "auto" else self.skills
+
+    @property
+    def learns_features(self) -> bool:
+        return self.features == "learned" or self.method == "metra"
+
+
+class Extension(Pretraining):
+    """The full config of `wurl extend`, in which `skills` and `most_skills` count the old ones too."""
+
+    library: str
+
+
+class Elsewhere(Options):
+    env: str | None = Field(None, description="Environment to use in place of the stored one; needed for module:Id.")
+    env_kwargs: Arguments | None = Field(None, description="Its arguments, in place of the stored ones.")
+
+
+class Extending(Elsewhere, Running):
+    """Add skills to a library, as a new version in which the old ones are unchanged."""
+
+    library: str = Field(description="The library: NAME, NAME/3, NAME@alias or an exported file.")
+    skills: Skills = Field(1, description="Number of skills to add, or auto to add them while they are distinct.")
+    most_skills: int = Field(16, ge=1, le=MOST_SKILLS, description="The most that auto adds.")
+    distinct: float = Pretraining.model_fields["distinct"]  # type: ignore[assignment]
+    per_stage: Count | None = Field(None, description="Skills trained together in each stage; by default as before.")
+    device: str = Pretraining.model_fields["device"]  # type: ignore[assignment]
 
 
 class ControllerTraining(OnPolicy):
@@ -186,32 +283,12 @@ class Showing(Options):
     reference: str = Field(description="NAME, NAME/3, NAME@alias or an exported file.")
 
 
-class Evaluating(Showing):
+class Evaluating(Promoting, Elsewhere, Showing):
     """Score a library, a controller or a policy on fresh episodes."""
 
     seed: int = Field(0, ge=0, lt=HELD_OUT, description="Seed of the episodes.")
-    episodes: int | None = Field(None, ge=3, le=1000, description="Episodes of each skill, in place of 10.")
-    env: str | None = Field(None, description="Environment to use in place of the stored one.")
-    env_kwargs: Arguments | None = Field(None, description="Its arguments, in place of the stored ones.")
+    episodes: int | None = Field(None, ge=3, le=1000, description="Episodes for the scores, or for each skill's.")
     features: Features | None = Field(None, description="Where distance is measured, in place of the stored choice.")
-
-
-class Exporting(Showing):
-    """Write a library, one skill, or a controller with its skills as one ONNX file."""
-
-    output: Annotated[str, AfterValidator(_onnx_file)] = Field(description="The file to write, ending in .onnx.")
-    skill: int | None = Field(None, ge=0, description="Export this skill alone.")
-
-
-class Listing(Options):
-    """List the registered versions."""
-
-
-class Serving(Options):
-    """Start the Prefect server, a worker, the deployments and the MLflow UI, until Ctrl-C."""
-
-    port: int = Field(4200, ge=1, lt=2**16, description="Port of the Prefect server.")
-    mlflow_port: int = Field(5000, ge=1, lt=2**16, description="Port of the MLflow UI.")
 
 
 def spelled(value: Any) -> str:

@@ -1,14 +1,13 @@
 """Defaults that depend on the environment. Any other environment gets the defaults in options.py."""
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from wurl.errors import WurlError
+from wurl.skills import methods
+from wurl.skills.methods import ALL, Preset
 from wurl.skills.options import ControllerTraining, Pretraining
 
-Preset = dict[str, Any]
-
-ALL = 1000
 STEPS_PER_SKILL = 60_000
 
 PARTICLE: Preset = {
@@ -21,6 +20,8 @@ PARTICLE: Preset = {
     "audition": 0.4,
     "sharpness": 12,
 }
+ROOM: Preset = PARTICLE | {"episode_steps": 50, "rollout_steps": 50, "steps_per_skill": 100_000}
+ROOM |= {"features": "0,1,3,4", "ignore": "2,7-11", "sharpness": 6}
 BODY: Preset = {
     "per_stage": ALL,
     "features": "position",
@@ -61,6 +62,8 @@ class Presets(NamedTuple):
 PRESETS = {
     "wurl/FreeRun-v0": Presets(PARTICLE | {"ignore": "0,1", "reward": "drift"}, {}, {}),
     "wurl/TreeMaze-v0": Presets(PARTICLE | {"features": "position"}, {}, {}),
+    "wurl/PointPush-v0": Presets(ROOM, {}, {}),
+    "wurl/PointBilliard-v0": Presets(ROOM, {}, {}),
     "wurl/Ant-v0": Presets(
         BODY | {"ignore": "0,1,29-112", "first_noise": 0.8, "last_noise": 0.3},
         STEERING | {"fall_penalty": 10, "caution": 2, "switch_rate": 0.004},
@@ -107,14 +110,22 @@ def default_name(env: str) -> str:
 
 
 def with_preset(options: Pretraining) -> Pretraining:
-    """The full config of a run: what the user gave, then the environment's preset, then the general defaults."""
+    """The full config of a run: what the user gave, then the presets, then the general defaults."""
     known = options.env in PRESETS and not options.env_kwargs
     always, by_position, otherwise = PRESETS[options.env] if known else ({}, {}, {})
-    given = options.given()
-    preset = always | (by_position if (always | given).get("features") == "position" else otherwise)
-    steps = preset.pop("steps_per_skill", STEPS_PER_SKILL) * options.skills
+    given, usual = options.given(), always.get("features", "observation")
+    if options.features == "standardised":
+        given |= {"features": "observation", "standardise": True}
+    features = given.get("features", "learned" if options.method == "metra" else usual)
+    preset = always | (by_position if features in ("position", "learned") else otherwise) | {"features": features}
+    preset |= methods.preset(options, features, is_body=bool(otherwise))
+    preset |= {"scored_on": usual} if features == "learned" else {}
+    steps = preset.pop("steps_per_skill", STEPS_PER_SKILL) * options.planned_skills
     config: Preset = preset | {"name": default_name(options.env), "steps": None if options.minutes else steps} | given
-    return Pretraining.parse(config | {"per_stage": min(config.get("per_stage", 1), options.skills)})
+    per_stage = min(config.get("per_stage", 1), options.planned_skills)
+    if options.skills == "auto" and "per_stage" not in given:
+        per_stage = min(per_stage, 2)
+    return methods.checked(Pretraining.parse(config | {"per_stage": per_stage}))
 
 
 def controller_preset(options: ControllerTraining, library_env: str, library_name: str) -> ControllerTraining:

@@ -1,27 +1,22 @@
-"""The stage loop. A stage trains new skills against each other and against samples of all earlier ones."""
+"""A library grows in stages, and the skills of earlier ones never change."""
 
 import math
 from collections.abc import Callable
-from itertools import accumulate
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor
 
 from wurl.errors import WurlError
-from wurl.estimators.coupling import random_directions
 from wurl.skills.arena import Arena
-from wurl.skills.audition import DIRECTIONS, audition
 from wurl.skills.budget import Budget
-from wurl.skills.collector import Rollout, by_skill, stagger
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.frozen import Frozen
-from wurl.skills.learners.ppo import PPO, Behaviour
 from wurl.skills.options import Pretraining
-from wurl.skills.rewards.apwd import APWD, pair_distances, resample
 from wurl.skills.sharing import Sharing
-from wurl.skills.training import RewardScale, few_torch_threads, train
-
-SAMPLES = 1024  # states of each finished skill that are kept for later stages
+from wurl.skills.sketches import distances_to_all
+from wurl.skills.spaces import make_space
+from wurl.skills.stage import SAMPLES, Stage
 
 
 def pick_device(name: str) -> torch.device:
@@ -31,42 +26,71 @@ def pick_device(name: str) -> torch.device:
     return device
 
 
-class Growth:
-    """A library as it grows. Making one checks the config against the environment, and trains nothing."""
+class Parent(NamedTuple):
+    """A library to add to, and what its skills shared while they trained, if that was kept."""
 
     skills: Frozen
-    learner: PPO
+    shared: dict[str, np.ndarray]
 
-    def __init__(self, config: Pretraining) -> None:
+
+class Growth:
+    """Making one checks the config against the environment, and trains nothing. `config.skills` counts a parent's."""
+
+    def __init__(self, config: Pretraining, parent: Parent | None = None) -> None:
         self.config, self.device, self.budget = config, pick_device(config.device), Budget(config)
         self.generator = torch.Generator(self.device).manual_seed(config.seed)
-        numbers = range(config.skills)
-        self.stages = [numbers[first : first + config.per_stage] for first in numbers[:: config.per_stage]]
-        self.arena = arena = self._arena_for(config.per_stage)
-        self.samples = torch.empty(0, SAMPLES, len(arena.feature_columns), device=self.device)
-        self.sharing = Sharing(config, arena, self.generator)
+        self.skills = parent.skills.to(self.device) if parent else Frozen.none()
+        numbers = range(len(self.skills), config.planned_skills)
+        self.stages = [numbers[first : first + config.per_stage] for first in range(0, len(numbers), config.per_stage)]
+        self.finished, self.stopped = 0, ""  # stages; and why `skills auto` added no more
+        self.arena = self._arena_for(len(self.stages[0]))
+        self.space = make_space(config, len(self.arena.feature_columns), self.generator)
+        self.samples = torch.empty(0, SAMPLES, len(self.arena.feature_columns), device=self.device)
+        if parent:  # played afresh, since the environment may not be quite the one that they were trained in
+            arena = self._arena_for(len(self.skills))
+            self.samples = self.space.sample(arena.play_skills(self.skills)[0], SAMPLES)
+            arena.env.close()
+            self.budget.steps = 0
+        self.sharing = Sharing(config, self.arena, self.generator, self.samples, parent.shared if parent else {})
+        self.stage: Stage | None = None
+
+    @property
+    def done(self) -> bool:
+        return self.finished == len(self.stages) or bool(self.stopped)
 
     def train_stage(self, report: Callable[[float], None] = lambda nearest: None) -> None:
         """Add the next stage's skills. After each rollout, `report` hears an estimate of their nearest distance."""
-        config, index = self.config, len(self.samples) // self.config.per_stage
-        count, end = len(self.stages[index]), self._deadlines()[index]
-        with few_torch_threads(), self.budget.running():
-            if self.arena.env.size % count:
-                self.arena.env.close()
-                self.arena = self._arena_for(count)
-            self.arena.env.reset()
-            start = self.arena.features(self.arena.env.state)[None]
-            others = self.samples if index else start  # with no skill to move away from, leave the start
-            self.learner = self.sharing.next_learner(self.stages[index])
-            if index == 0:
-                self.learner.watch(self.arena.explore(self.learner.behaviour(0), config.rollout_steps))
-            candidates = []
-            if config.audition and config.sharing == "none":
-                now = self.budget.progress
-                audition(self.learner, self.arena, others, now + config.audition * (end - now))
-                candidates.append(self._freeze())
-            self._learn(others if count == 1 else self.samples, end, report)
-            self._keep_farthest([*candidates, self._freeze()], others)
+        with self.budget.running():
+            stage = self.stage or self._begin()
+            stage.run(self.samples, report)
+            kept = self._distinct(stage) if self.config.skills == "auto" else stage.count
+            self.skills = self.skills.followed_by(stage.best[:kept])
+            self.samples = torch.cat([self.samples, stage.samples[:kept]])
+            self.sharing.keep(stage.learner)
+            self.finished, self.stage = self.finished + 1, None
+        if self.config.skills == "auto" and self.done and not self.stopped:
+            self.stopped = f"every skill was distinct up to most_skills, {self.config.most_skills}"
+
+    def take_shape(self, finished: int, in_stage: bool) -> None:
+        """Make the parts that a snapshot from this point holds."""
+        self.finished = finished if in_stage else finished - 1
+        self._begin()
+        self.stage = self.stage if in_stage else None
+
+    def shape(self) -> dict[str, Any]:
+        return {"finished": self.finished, "in_stage": self.stage is not None}
+
+    def _begin(self) -> Stage:
+        numbers = self.stages[self.finished]
+        if self.finished and len(numbers) != len(self.stages[0]):
+            self.arena.env.close()
+            self.arena = self._arena_for(len(numbers))
+        weights = [len(stage) for stage in self.stages[self.finished :]]
+        if self.sharing.starts_cold:  # later stages start from what the first has learned
+            weights[0] += 2 * sum(weights)
+        self.arena.env.reset()
+        self.stage = Stage(numbers, weights[0] / sum(weights), self.arena, self.sharing, self.space, self.samples)
+        return self.stage
 
     def _arena_for(self, skills: int) -> Arena:
         """Enough simulations to give each skill the same number."""
@@ -74,59 +98,17 @@ class Growth:
         env = make_env(config.env, config.env_kwargs, size, config.seed, self.device, config.episode_steps)
         return Arena(env, config.features, config.ignore, self.budget, config.fall_penalty > 0)
 
-    def _deadlines(self) -> list[float]:
-        """Where in the budget each stage ends. Stages that share start warm, so the first gets the most."""
-        weights = [len(stage) for stage in self.stages]
-        if self.config.sharing != "none":
-            weights[0] += 2 * self.config.skills
-        return [done / sum(weights) for done in accumulate(weights)]
-
-    def _learn(self, frozen: Tensor, end: float, report: Callable[[float], None]) -> None:
-        config, arena, count = self.config, self.arena, self.learner.count
-        gait = self.sharing.gait
-        reward = APWD(frozen, config, self.generator, gait.tie if gait else lambda shifts: shifts)
-        scale, whole_episodes = RewardScale(), config.rollout_steps >= arena.env.time_limit
-        # A pool of episodes that scatter is far from every skill, so where it can, each episode answers for itself.
-        shape = count, arena.env.size // count if whole_episodes else 1, -1, len(arena.feature_columns)
-
-        def gather(behaviour: Behaviour) -> Rollout:
-            if config.switch_rate:
-                chance = torch.rand(arena.env.size, generator=self.generator, device=self.device)
-                arena.env.hand_over(chance < config.switch_rate * config.rollout_steps)
-            rollout = arena.explore(behaviour, config.rollout_steps)
-            before, after = (arena.features(state).view(shape) for state in (rollout.state, rollout.next_state))
-            earned = reward(before, after)
-            if gait:
-                earned = gait.pay(earned, after - before, behaviour.progress)
-            if config.centre:
-                earned = earned - earned.mean((1, 2), keepdim=True)
-            earned = scale(earned).view_as(rollout.reward) - config.fall_penalty * rollout.terminated
-            earned = earned - config.caution * arena.env.risk(rollout.next_state)
-            report(float(reward.nearest))
-            return rollout._replace(reward=earned * (1 - config.discount))
-
-        if whole_episodes:
-            arena.env.reset()
-        else:
-            stagger(arena.env)
-        train(self.learner, arena.env, gather, self.budget.until(end))
-
-    def _freeze(self) -> Frozen:
-        learner = self.learner
-        return learner.actor_view.freeze(learner.actor, learner.count).spanning(self.arena.low, self.arena.high)
-
-    def _keep_farthest(self, candidates: list[Frozen], others: Tensor) -> None:
-        """PPO improves the noisy policy, which now and then leaves the noiseless one worse than it started."""
-        directions = random_directions(DIRECTIONS, others, self.generator)
-
-        def judge(skills: Frozen) -> tuple[float, Frozen, Tensor]:
-            count = len(skills)
-            paths, survival = self.arena.play(lambda state: skills(state.unflatten(0, (count, -1))).flatten(0, 1))
-            samples = resample(by_skill(paths, count), SAMPLES)
-            distances = pair_distances(samples, torch.cat([samples, resample(others, SAMPLES)]), directions).amin(2)
-            nearest = distances.fill_diagonal_(torch.inf).amin(1)
-            return (nearest * by_skill(survival, count).mean(1)).mean().item(), skills, samples
-
-        _, skills, samples = max(map(judge, candidates), key=lambda judged: judged[0])
-        self.skills = self.skills.followed_by(skills) if len(self.samples) else skills
-        self.samples = torch.cat([self.samples, samples])
+    def _distinct(self, stage: Stage) -> int:
+        """How many of the stage's skills come before the first that is too near an earlier one."""
+        everyone, first = self.space(torch.cat([self.samples, stage.samples])), len(self.samples)
+        distances = distances_to_all(everyone, everyone[:0], stage.directions())
+        for number in range(max(2, first), len(everyone)):
+            gap, nearest = distances[number, :number].min(0)
+            usual = distances[:number, :number].nan_to_num(posinf=torch.nan).nanmean()
+            if gap <= self.config.distinct * usual or stage.twins[number - first]:
+                self.stopped = (
+                    f"the next skill was only {gap:.3g} from skill {nearest}, "
+                    f"while two skills are {usual:.3g} apart on average (distinct is {self.config.distinct})"
+                )
+                return number - first
+        return stage.count

@@ -50,17 +50,17 @@ class View:
 
 
 class CodedView(View):
-    """One more input tells the network which skill it is playing."""
+    """More inputs tell the network which skill it is playing."""
 
-    def __init__(self, columns: Sequence[int], device: torch.device) -> None:
+    def __init__(self, columns: Sequence[int], device: torch.device, code_width: int = 1) -> None:
         super().__init__(columns, device)
-        self.normaliser = Normaliser(len(columns) + 1, device)
+        self.normaliser = Normaliser(len(columns) + code_width, device)
 
     def tell(self, codes: Tensor, turns: Tensor | None = None) -> None:
-        """Each skill's code [k, 1, 1], and a linear map [k, terms, width - 1] of what else it sees."""
-        turns = torch.eye(self.width - 1).expand(len(codes), -1, -1) if turns is None else turns
-        device, pad = self.terms.columns.device, torch.nn.functional.pad
-        self.per_skill = pad(turns, (0, 1)).to(device), pad(codes, (self.width - 1, 0)).to(device)
+        """Each skill's code [k, 1, c], and a linear map [k, terms, width - c] of what else it sees."""
+        rest, device, pad = self.width - codes.shape[2], self.terms.columns.device, torch.nn.functional.pad
+        turns = torch.eye(rest).expand(len(codes), -1, -1) if turns is None else turns
+        self.per_skill = pad(turns, (0, codes.shape[2])).to(device), pad(codes, (rest, 0)).to(device)
 
 
 class TurnedView(CodedView):
@@ -112,6 +112,8 @@ def feature_columns(env: BatchEnv, features: str | Sequence[int]) -> list[int]:
     """The columns of the state in which distance is measured."""
     if features == "position" and not env.position_columns:
         raise WurlError("features is 'position', but this environment reports none; give columns such as 0,1")
+    if features == "learned":  # contact forces flicker, and reading them would slow the physics
+        return [column for column in range(env.state.shape[1]) if column not in env.contact_columns]
     if isinstance(features, str):
         return list(env.position_columns if features == "position" else range(env.observation_size))
     return checked_columns("features", features, env)

@@ -13,19 +13,44 @@ from wurl.errors import WurlError
 
 if TYPE_CHECKING:
     from wurl.hrl.wrapper import SkillWrapper
-    from wurl.pipeline.api import es, evaluate, export, imitate, pretrain, run, train_controller, trpo
+    from wurl.pipeline.api import (
+        alias,
+        compare,
+        es,
+        evaluate,
+        export,
+        extend,
+        find,
+        imitate,
+        import_file,
+        play,
+        pretrain,
+        report,
+        run,
+        show,
+        train_controller,
+        trpo,
+    )
     from wurl.registry.references import load
 
 __all__ = [
     "SkillWrapper",
     "WurlError",
+    "alias",
+    "compare",
     "es",
     "evaluate",
     "export",
+    "extend",
+    "find",
     "imitate",
+    "import_file",
     "load",
+    "play",
     "pretrain",
+    "report",
     "run",
+    "show",
     "train_controller",
     "trpo",
 ]
@@ -48,6 +73,8 @@ for _name, _steps in {
     "wurl/AntNavigation-v0": 1000,
     "wurl/PointWall-v0": 50,
     "wurl/AntWall-v0": 400,
+    "wurl/PointPush-v0": 50,
+    "wurl/PointBilliard-v0": 50,
 }.items():
     gymnasium.register(_name, "wurl.skills.envs.single:SingleEnv", max_episode_steps=_steps, kwargs={"name": _name})
 

@@ -1,5 +1,7 @@
 """The one batched stepping interface."""
 
+import json
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -39,8 +41,10 @@ class BatchEnv(ABC):
     action_space: spaces.Box
     state: Tensor
     position_columns: range = range(0)
+    object_columns: range = range(0)  # the position of something that the body can move
     contact_columns: range = range(0)
     orientation: Orientation | None = None
+    control_period: float | None = None  # seconds that a step stands for
     releases_gil = False  # if so, learning can go on while it steps
 
     def __init__(self, size: int, seed: int, device: torch.device = CPU) -> None:
@@ -69,6 +73,9 @@ class BatchEnv(ABC):
         """A measure that rises as a task is carried out, which may guide a controller's training. Optional."""
         return self.no_reward
 
+    def column_name(self, column: int) -> str:
+        return f"observation[{column}]"
+
     def reset(self, rows: Tensor | None = None) -> None:
         """Start a new episode where the mask `rows` is set, or everywhere."""
         rows = ~self.never if rows is None else rows
@@ -94,6 +101,13 @@ class BatchEnv(ABC):
     def _step(self, action: Tensor) -> Outcome:
         """Replace `state` by a new tensor, one step on."""
 
+    def saved(self) -> dict[str, Any]:
+        """What `resume` needs to carry on from here."""
+        return {"state": self.state, "age": self.age, "rng": json.dumps(self.rng.bit_generator.state)}
+
+    def resume(self, **saved: Any) -> None:
+        self.state, self.age, self.rng.bit_generator.state = saved["state"], saved["age"], json.loads(saved["rng"])
+
     def risk(self, state: Tensor) -> Tensor:
         """How near states [..., columns] are to a fall, from 0 to about 1. Optional."""
         return torch.zeros_like(state[..., 0])
@@ -116,3 +130,8 @@ class BatchEnv(ABC):
 
 def unbounded(width: int) -> spaces.Box:
     return spaces.Box(-np.inf, np.inf, (width,), np.float32)
+
+
+def usable_cores() -> list[int]:
+    """Not those that a job scheduler has given to others."""
+    return sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))

@@ -7,7 +7,7 @@ import gymnasium
 import torch
 
 from wurl.errors import WurlError
-from wurl.skills.envs import bodies, walls
+from wurl.skills.envs import bodies, objects, walls
 from wurl.skills.envs.base import CPU, BatchEnv
 from wurl.skills.envs.navigation import Navigation
 from wurl.skills.envs.particles import FreeRun, TreeMaze
@@ -23,6 +23,8 @@ BUILT_IN: dict[str, Callable[[int, int, torch.device], BatchEnv]] = {
     ),
     "wurl/PointWall-v0": walls.PointWall,
     "wurl/AntWall-v0": walls.AntWall,
+    "wurl/PointPush-v0": objects.PointPush,
+    "wurl/PointBilliard-v0": objects.PointBilliard,
     "Ant-v5": bodies.Ant,
     "HalfCheetah-v5": bodies.HalfCheetah,
     "Hopper-v5": bodies.Hopper,
@@ -33,11 +35,15 @@ BUILT_IN: dict[str, Callable[[int, int, torch.device], BatchEnv]] = {
 LONGEST_EPISODE = 1000  # for an environment with no time limit of its own
 
 
+def is_batched(name: str, kwargs: dict[str, Any]) -> bool:
+    return name in BUILT_IN and not kwargs
+
+
 def make_env(
     name: str, kwargs: dict[str, Any], size: int, seed: int, device: torch.device = CPU, at_most: int | None = None
 ) -> BatchEnv:
     """`size` simulations, ready to step, with episodes of `at_most` that many steps."""
-    if name in BUILT_IN and not kwargs:
+    if is_batched(name, kwargs):
         env, spec = BUILT_IN[name](size, seed, device), gymnasium.spec(name)
     elif name in BUILT_IN and name.startswith("wurl/"):
         raise WurlError(f"{name} takes no arguments; got {kwargs}")

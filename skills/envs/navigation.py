@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -20,7 +21,7 @@ class Navigation(BatchEnv):
         self.body, self.goals, self.step_reward, self.rng = body, self._tensor(goals), step_reward, body.rng
         self.observation_space, self.action_space = unbounded(body.observation_size + 2), body.action_space
         self.position_columns, self.contact_columns = body.position_columns, body.contact_columns
-        self.releases_gil = body.releases_gil
+        self.releases_gil, self.control_period = body.releases_gil, body.control_period
         legs = [math.dist(*leg) for leg in pairwise(goals)]
         self.route_after = self._tensor([sum(legs[goal:]) for goal in range(len(goals) + 1)])
         self.reached = torch.zeros_like(self.age)
@@ -55,6 +56,13 @@ class Navigation(BatchEnv):
         return outcome._replace(
             reward=GOAL_REWARD * arrived + self.step_reward, terminated=outcome.terminated | finished
         )
+
+    def saved(self) -> dict[str, Any]:
+        return super().saved() | {"body": self.body, "reached": self.reached}
+
+    def resume(self, **saved: Any) -> None:
+        super().resume(**saved)
+        self.reached = saved["reached"]
 
     def observe_only(self, columns: Collection[int], rewarded: bool) -> None:
         self.body.observe_only(columns, rewarded=False)

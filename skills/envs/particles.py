@@ -27,7 +27,7 @@ class Particle(BatchEnv):
 class FreeRun(Particle):
     """An open plane. The action is an acceleration, and the speed is capped at 1."""
 
-    start = (0, 0)
+    start, control_period = (0, 0), 0.1
 
     def _step(self, action: Tensor) -> Outcome:
         position, velocity = self.state.chunk(2, 1)
@@ -39,7 +39,7 @@ class FreeRun(Particle):
 class TreeMaze(Particle):
     """A corridor that forks twice, to four leaves. There is no momentum, and the point slides along walls."""
 
-    start = (1, 0.1)
+    start, control_period = (1, 0.1), 0.33
     WALLS = (  # (x range, y range)
         ((0, 0.9), (0, 0.5)),
         ((1.1, 2), (0, 0.5)),

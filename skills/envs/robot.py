@@ -1,9 +1,9 @@
 """A MuJoCo model stepped on all cores by `mujoco.batch`."""
 
 import copy
-import os
 from abc import abstractmethod
 from collections.abc import Collection
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -13,10 +13,9 @@ from mujoco.batch import Batch
 from torch import Tensor
 
 from wurl.errors import WurlError
-from wurl.skills.envs.base import CPU, BatchEnv, Orientation, Outcome, unbounded
+from wurl.skills.envs.base import CPU, BatchEnv, Orientation, Outcome, unbounded, usable_cores
 
-# MuJoCo's default counts cores that a job scheduler has given to others.
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
+PHYSICS = "time", "qpos", "qvel", "act", "ctrl", "qacc_warmstart"  # all that a step depends on
 
 
 class Robot(BatchEnv):
@@ -24,6 +23,7 @@ class Robot(BatchEnv):
 
     releases_gil = True
     frame_skip: int
+    root = 1  # the body that moves about
     draft_substeps: int | None = None  # in place of frame_skip
     reset_noise: float
     normal_velocity_noise = False
@@ -55,10 +55,20 @@ class Robot(BatchEnv):
 
     def _start_batch(self, computes_contacts: bool) -> None:
         self.computes_contacts, self.substeps = computes_contacts, self.frame_skip
-        self.sim = Batch(self.model, self.size, nthread=CORES, persistent=computes_contacts)  # which costs a tenth
+        self.sim = Batch(
+            self.model, self.size, nthread=len(usable_cores()), persistent=computes_contacts
+        )  # which costs a tenth
         self.qpos, self.qvel, self.ctrl = (self.sim.bind(name) for name in ("qpos", "qvel", "ctrl"))
         self.derived = {name: self.sim.bind(name) for name in self.derived_fields}
         self._read_state()
+
+    def saved(self) -> dict[str, Any]:
+        return super().saved() | {"physics": [self.sim.bind(name) for name in PHYSICS]}
+
+    def resume(self, **saved: Any) -> None:
+        for name, values in zip(PHYSICS, saved.pop("physics"), strict=True):
+            self.sim.bind(name)[:] = values.cpu().numpy()
+        super().resume(**saved)
 
     def _draft_model(self) -> mujoco.MjModel:
         """One Euler evaluation a substep in place of Runge-Kutta's four."""
@@ -71,8 +81,8 @@ class Robot(BatchEnv):
     @abstractmethod
     def _load_model(self) -> mujoco.MjModel: ...
 
-    @abstractmethod
-    def _reward(self, speed: np.ndarray, healthy: np.ndarray) -> np.ndarray: ...
+    def _reward(self, speed: np.ndarray, healthy: np.ndarray) -> np.ndarray:
+        return np.zeros(self.size)
 
     def _observed_after_qpos(self) -> list[np.ndarray]:
         return [self.qvel]

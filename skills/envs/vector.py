@@ -1,5 +1,6 @@
 """Any Gymnasium environment, through a vector environment."""
 
+import difflib
 import importlib
 import os
 from typing import Any
@@ -28,6 +29,8 @@ class VectorEnv(BatchEnv):
 
         width, actions = spaces.flatdim(self.envs.single_observation_space), self.envs.single_action_space
         assert isinstance(actions, spaces.Box)
+        period = getattr(self.envs.envs[0].unwrapped, "dt", None)
+        self.control_period = float(period) if isinstance(period, float) else None
         self.observation_space = unbounded(width)
         self.action_space = spaces.Box(_inward(actions.low, np.inf), _inward(actions.high, -np.inf))
         self.position_columns = range(width, width + len(self.position_keys))
@@ -55,6 +58,11 @@ class VectorEnv(BatchEnv):
             raise WurlError(f"{self.name} returned NaN or infinity in column {column} of its observation")
         return self._tensor(state)
 
+    def resume(self, **saved: Any) -> None:
+        """Gymnasium has no way to restore an episode, so new ones start."""
+        super().resume(**saved)
+        self.reset()
+
     def close(self) -> None:
         self.envs.close()
 
@@ -73,20 +81,37 @@ def _register_dm_control() -> None:
         raise WurlError("DeepMind Control tasks need an extra: pip install 'wurl[dm-control]'") from error
 
 
+def _has_image(space: spaces.Space) -> bool:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        return any(map(_has_image, space.values() if isinstance(space, spaces.Dict) else space))
+    return len(space.shape or ()) > (1 if space.dtype == np.uint8 else 2)
+
+
 def make_flat(name: str, kwargs: dict[str, Any]) -> gymnasium.Env:
     if name.startswith("dm_control/"):
         _register_dm_control()
     try:
         env = gymnasium.make(name, **{"disable_env_checker": True, **kwargs})
     except (gymnasium.error.Error, ImportError, OSError, TypeError, ValueError) as error:
-        raise WurlError(f"cannot make the environment {name!r}: {error}") from error
+        module, _, bare = name.rpartition(":")
+        like = difflib.get_close_matches(bare, gymnasium.registry, 1) * isinstance(
+            error, gymnasium.error.UnregisteredEnv
+        )
+        cause = f"there is none of that name. Did you mean {module}{':' * bool(module)}{like[0]}?" if like else error
+        raise WurlError(f"cannot make the environment {name!r}: {cause}") from error
     actions, observations = env.action_space, env.observation_space
     if not isinstance(actions, spaces.Box) or len(actions.shape) != 1 or actions.dtype.kind != "f":
-        raise WurlError(f"{name} has the action space {actions}; skills need a one-dimensional Box of floats")
+        raise WurlError(
+            f"{name} has the action space {actions}; skills need a one-dimensional Box of floats. "
+            "Wrap it in gymnasium.wrappers.TransformAction, or use a continuous version"
+        )
     if not actions.is_bounded():
         raise WurlError(f"{name} has unbounded actions; give its action space finite bounds")
-    if not observations.is_np_flattenable or len(observations.shape or ()) > 2:
-        raise WurlError(f"{name} has the observation space {observations}; skills need state vectors, not images")
+    if not observations.is_np_flattenable or _has_image(observations):
+        raise WurlError(
+            f"{name} has the observation space {observations}; skills need state vectors, not images. "
+            "Observe positions and velocities, or encode the image in a wrapper"
+        )
     is_flat = isinstance(observations, spaces.Box) and len(observations.shape) == 1
     flat, shape = env if is_flat else gymnasium.wrappers.FlattenObservation(env), (spaces.flatdim(observations),)
 

@@ -1,5 +1,6 @@
 """Deceptive tasks: the reward is minus the distance to a goal, and the straight way there ends in a pocket of wall."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import mujoco
@@ -9,6 +10,14 @@ from wurl.skills.envs.bodies import PaperAnt
 from wurl.skills.envs.robot import Robot
 
 Box = tuple[tuple[float, float], tuple[float, float]]  # x range, y range
+
+
+def add_walls(spec: mujoco.MjSpec, walls: Iterable[Box]) -> mujoco.MjSpec:
+    for wall in walls:
+        low, high = np.transpose([*wall, (-1, 4)])  # too high to climb
+        box = mujoco.mjtGeom.mjGEOM_BOX
+        spec.worldbody.add_geom(type=box, pos=(low + high) / 2, size=(high - low) / 2, conaffinity=1)
+    return spec
 
 
 class Course(NamedTuple):
@@ -22,11 +31,7 @@ class Course(NamedTuple):
         return [self.back, self.arm, (along, (-far, -near))]
 
     def build(self, spec: mujoco.MjSpec) -> mujoco.MjSpec:
-        for wall in self.walls:
-            low, high = np.transpose([*wall, (-1, 4)])  # too high to climb
-            box = mujoco.mjtGeom.mjGEOM_BOX
-            spec.worldbody.add_geom(type=box, pos=(low + high) / 2, size=(high - low) / 2, conaffinity=1)
-        return spec
+        return add_walls(spec, self.walls)
 
     def reward(self, qpos: np.ndarray) -> np.ndarray:
         return -np.linalg.norm(qpos[:, :2] - self.goal, axis=1)

@@ -27,8 +27,22 @@ class Embedding:
     def __init__(self, name: str, arena: Arena, generator: torch.Generator) -> None:
         self.name, self.arena, self.generator = name, arena, generator
         self.function = None if name in EMBEDDINGS else _import(name)
-        self.visits: tuple[Normaliser, RandomFeatures] | None = None
         self.width: int | None = None
+        visited = len(arena.feature_columns) + len(arena.low) * (name == "state-action-visits")
+        self.normalise, self.waves = (
+            Normaliser(visited, arena.env.device),
+            RandomFeatures(visited, FREQUENCIES, generator),
+        )
+
+    @property
+    def identity(self) -> str:
+        """Something that changes when a user's function is edited."""
+        code = getattr(self.function, "__code__", None)
+        constants = [own for own in code.co_consts if not inspect.iscode(own)] if code else []
+        return repr((code.co_code, code.co_names, constants)) if code else self.name
+
+    def forget_units(self) -> None:
+        self.normalise.count = 0
 
     def __call__(self, episodes: Episodes) -> Tensor:
         match self.name:
@@ -51,12 +65,10 @@ class Embedding:
     def _visits(self, points: Tensor, episodes: Episodes) -> Tensor:
         """A histogram cannot cover a continuous space, so the frequencies are held as their Fourier coefficients."""
         live, width = episodes.live, points.shape[-1]
-        if self.visits is None:
-            self.visits = Normaliser(width, points.device), RandomFeatures(width, FREQUENCIES, self.generator)
-            self.visits[0].update(points[live])
-        normalise, waves = self.visits
+        if not self.normalise.count:
+            self.normalise.update(points[live])
         shares = live / episodes.lengths[:, None]
-        return (shares[:, None] @ waves(normalise(points), bandwidth=width**0.5))[:, 0]
+        return (shares[:, None] @ self.waves(self.normalise(points), bandwidth=width**0.5))[:, 0]
 
     def _call_function(self, states: Tensor, actions: Tensor, rewards: Tensor, steps: Tensor) -> Tensor:
         assert self.function

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from wurl.errors import WurlError
 from wurl.skills.arena import Arena
-from wurl.skills.budget import Budget
+from wurl.skills.budget import Budget, Span
 from wurl.skills.collector import Rollout, check_rewards, collect_episodes
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.frozen import Frozen
@@ -22,7 +22,7 @@ from wurl.skills.guided.options import Evolving, Exploring, Guided, Imitating, T
 from wurl.skills.guided.regions import KLRegion, WassersteinRegion
 from wurl.skills.learners.es import ES
 from wurl.skills.learners.trpo import TRPO, Normal, Region
-from wurl.skills.training import RewardScale, few_torch_threads
+from wurl.skills.training import Returns, RewardScale, torch_threads
 from wurl.skills.views import View, visible_columns
 
 Report = Callable[[float], None]
@@ -39,19 +39,21 @@ class Trainer(ABC):
         )
         features = config.features or self._default_features(config)
         self.arena = Arena(env, features, config.ignore, self.budget, rewarded=True)
+        self.span = Span(self.budget, 1)
         self.view = View(self.arena.visible, env.device)
         self.embedding = Embedding(config.embedding, self.arena, self.generator)
 
     def train(self, report: Report = lambda value: None) -> Frozen:
         """The noiseless policy. After each update, `report` hears the latest value of the metric."""
-        with few_torch_threads(), self.budget.running():
-            # Random actions give the networks' inputs their first scale.
-            jolts = partial(torch.randn, self.env.size, len(self.arena.low), generator=self.generator)
-            self.view.update(self.arena.explore(lambda state: jolts(), min(50, self.env.time_limit)).next_state)
-            self.env.reset()
-            for progress in self.budget.until(1):
+        with torch_threads(), self.budget.running():
+            if not self.budget.steps:  # random actions give the networks' inputs their first scale
+                jolts = partial(torch.randn, self.env.size, len(self.arena.low), generator=self.generator)
+                self.view.update(self.arena.explore(lambda state: jolts(), min(50, self.env.time_limit)).next_state)
+                self.env.reset()
+            for progress in self.span:
                 self.env.use_draft_physics(progress < self.learner.options.draft)
                 report(self._improve(progress))
+                self.budget.at_rest()
         self.env.close()
         return self.view.freeze(self.learner.actor, 1).spanning(self.arena.low, self.arena.high)
 
@@ -90,16 +92,16 @@ class Exploration(Evolution):
     def __init__(self, config: Exploring) -> None:
         super().__init__(config)
         self.fitness, self.until = Novelty(config, self.generator), config.exploration
-        self.best: tuple[float, Callable[[], None]] | None = None
+        self.best, self.best_return = self.learner.copy(), -math.inf
 
     def _improve(self, progress: float) -> float:
-        if self.best and progress >= self.until:  # novelty leads away from good behaviour too
-            self.best[1]()
-            self.best = None
-        go_back = self.learner.checkpoint()
+        if self.best_return > -math.inf and progress >= self.until:  # novelty leads away from good behaviour too
+            self.learner.go_back(self.best)
+            self.best_return = -math.inf
+        before = self.learner.copy()
         mean = float(self._generation(progress).rewards.sum(1).mean())
-        if progress < self.until and (not self.best or mean > self.best[0]):
-            self.best = mean, go_back
+        if progress < self.until and mean > self.best_return:
+            self.best, self.best_return = before, mean
         return mean
 
 
@@ -141,26 +143,20 @@ class TrustRegion(Trainer):
         super().__init__(config)
         self.config, self.scale = config, RewardScale()
         self.learner = TRPO(self.view, len(self.arena.low), config, self.generator)
-        self.so_far, self.last_returns = torch.zeros(self.env.size), torch.full((self.env.size,), math.nan)
+        self.returns = Returns(self.env)
 
     def _improve(self, progress: float) -> float:
         rollout = self.arena.explore(self.learner.behaviour(), self.config.rollout_steps)
         check_rewards(rollout, "the environment")
-        for reward, done in zip(rollout.reward.T, rollout.done.T, strict=True):
-            self.so_far += reward
-            self.last_returns = torch.where(done, self.so_far, self.last_returns)
-            self.so_far *= ~done
         scaled = rollout._replace(reward=self.scale(rollout.reward) * (1 - self.config.discount))
         self.learner.update(scaled, partial(self._region, rollout), progress)
         self.view.update(rollout.next_state)
-        if self.last_returns.isnan().all():  # until an episode ends, the return at this rate
-            return float(rollout.reward.mean()) * self.env.time_limit
-        return float(self.last_returns.nanmean())
+        return self.returns(rollout.reward, rollout)
 
     def _region(self, rollout: Rollout, old: Normal) -> Region:
         if self.config.region == "kl":
             return KLRegion(self.config, old)
-        self.embedding.visits = None  # this policy's own states set the units
+        self.embedding.forget_units()  # this policy's own states set the units
         region = WassersteinRegion(self.config, self.embedding, rollout, old, self.limit)
         self.limit = region.limit
         return region

@@ -8,8 +8,10 @@ from torch import Tensor
 
 from wurl.skills.guided.options import Evolving
 from wurl.skills.learners.policies import fading_noise
-from wurl.skills.networks import StackedMLP, mlp
+from wurl.skills.networks import Normaliser, StackedMLP, mlp
 from wurl.skills.views import View
+
+Copy = tuple[list[Tensor], Normaliser]
 
 
 class ES:
@@ -38,12 +40,9 @@ class ES:
             for own, members in zip(self.actor.parameters(), self.members, strict=True):
                 own.lerp_(torch.einsum("p,pio->io", shares / shares.sum(), members), self.options.learning_rate)
 
-    def checkpoint(self) -> Callable[[], None]:
-        """A function that brings back the policy as it is now."""
-        parameters, normaliser = [own.clone() for own in self.actor.parameters()], copy(self.view.normaliser)
+    def copy(self) -> Copy:
+        return [own.clone() for own in self.actor.parameters()], copy(self.view.normaliser)
 
-        def restore() -> None:
-            self.actor.load(parameters)
-            self.view.normaliser = normaliser
-
-        return restore
+    def go_back(self, to: Copy) -> None:
+        self.actor.load(to[0])
+        vars(self.view.normaliser).update(vars(to[1]))

@@ -14,6 +14,8 @@ class Policy(Protocol):
     def sampler(self, progress: float, generator: torch.Generator) -> Sampler:
         """From outputs to actions, for the consecutive steps of one rollout."""
 
+
+class Likelihood(Policy, Protocol):
     def log_probability(self, output: Tensor, action: Tensor, progress: float) -> Tensor:
         """Up to a term that does not depend on the output."""
 
@@ -23,6 +25,19 @@ class Policy(Protocol):
 
 def fading_noise(first: float, last: float, progress: float) -> float:
     return first * (last / first) ** progress
+
+
+def _lasting_noise(memory: float, generator: torch.Generator) -> Sampler:
+    """Standard normal noise like a given tensor, correlated by `memory` from each call to the next."""
+    noise: Tensor | None = None
+
+    def draw(like: Tensor) -> Tensor:
+        nonlocal noise
+        fresh = torch.randn(like.shape, generator=generator, device=like.device)
+        noise = fresh if noise is None or not memory else memory * noise + (1 - memory**2) ** 0.5 * fresh
+        return noise
+
+    return draw
 
 
 @dataclass(frozen=True)
@@ -37,15 +52,8 @@ class Gaussian:
         return fading_noise(self.first_noise, self.last_noise, progress)
 
     def sampler(self, progress: float, generator: torch.Generator) -> Sampler:
-        noise: Tensor | None = None
-
-        def sample(output: Tensor) -> Tensor:
-            nonlocal noise
-            fresh = torch.empty_like(output).normal_(0, self.noise(progress), generator=generator)
-            noise = fresh if noise is None else self.memory * noise + (1 - self.memory**2) ** 0.5 * fresh
-            return output + noise
-
-        return sample
+        noise = _lasting_noise(self.memory, generator)
+        return lambda output: torch.add(output, noise(output), alpha=self.noise(progress))
 
     def log_probability(self, output: Tensor, action: Tensor, progress: float) -> Tensor:
         return (action - output).square().sum(-1) * (-0.5 / self.noise(progress) ** 2)
@@ -53,6 +61,33 @@ class Gaussian:
     def penalty(self, output: Tensor, progress: float) -> Tensor:
         # Far outside the bounds every sample is clipped alike, and no gradient brings the mean back.
         return 0.05 * torch.nn.functional.softshrink(output, 1.2).square().mean()
+
+
+@dataclass(frozen=True)
+class Squashed:
+    """tanh of a Gaussian, whose means and log deviations are the two halves of the output."""
+
+    memory: float
+
+    def sampler(self, progress: float, generator: torch.Generator) -> Sampler:
+        noise = _lasting_noise(self.memory, generator)
+
+        def sample(output: Tensor) -> Tensor:
+            mean, log_deviation = self._split(output)
+            return torch.addcmul(mean, log_deviation.exp(), noise(mean)).tanh()
+
+        return sample
+
+    def draw(self, output: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """An action with gradients, and its log density [..., 1], less that of a standard normal's typical draw."""
+        mean, log_deviation = self._split(output)
+        noise = torch.randn(mean.shape, generator=generator, device=mean.device)
+        action = torch.addcmul(mean, log_deviation.exp(), noise).tanh()
+        return action, ((1 - noise.square()) / 2 - log_deviation - (1.0001 - action.square()).log()).sum(-1, True)
+
+    def _split(self, output: Tensor) -> tuple[Tensor, Tensor]:
+        mean, log_deviation = output.chunk(2, -1)
+        return mean, log_deviation.clamp(-6, 1)
 
 
 @dataclass(frozen=True)

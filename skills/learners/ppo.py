@@ -1,13 +1,11 @@
 """Proximal policy optimisation (Schulman et al., 2017) of k policies as one batch."""
 
-from copy import deepcopy
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
 from wurl.skills.collector import Rollout, by_skill
-from wurl.skills.learners.policies import Policy, Sampler
+from wurl.skills.learners.base import Behaviour, Learner
+from wurl.skills.learners.policies import Likelihood
 from wurl.skills.networks import Adam, StackedMLP
 from wurl.skills.options import OnPolicy
 from wurl.skills.views import View
@@ -29,27 +27,8 @@ def advantages(rollout: Rollout, value: Tensor, next_value: Tensor, discount: fl
     return torch.stack(sums[:0:-1], 1)
 
 
-@dataclass(frozen=True)
-class Behaviour:
-    """A snapshot of k random policies, which can go on acting while the learner changes."""
-
-    actor: StackedMLP
-    view: View
-    count: int
-    policy: Policy
-    progress: float
-    sample: Sampler
-
-    def __call__(self, state: Tensor) -> Tensor:
-        output = self.actor(self.view(state.unflatten(0, (self.count, -1))))
-        return self.sample(output).flatten(0, 1)
-
-    def log_probability(self, state: Tensor, action: Tensor) -> Tensor:
-        return self.policy.log_probability(self.actor(self.view(state)), action, self.progress)
-
-
-class PPO:
-    """Rewards should be scaled so that returns are of order 1."""
+class PPO(Learner):
+    policy: Likelihood
 
     def __init__(
         self,
@@ -57,31 +36,20 @@ class PPO:
         copies: tuple[int, int],
         views: tuple[View, View],
         outputs: int,
-        policy: Policy,
+        policy: Likelihood,
         options: OnPolicy,
         generator: torch.Generator,
     ) -> None:
-        """`copies` of the weights and of the biases: `count`, or 1 to share. `views`: the actor's and the critic's."""
-        self.count, self.policy, self.options, self.generator = count, policy, options, generator
-        self.actor_view, self.critic_view = views
+        """`copies` of the weights and of the biases: `count`, or 1 to share."""
+        super().__init__(count, views, options, generator)
+        self.policy = policy
         self.actor = StackedMLP([self.actor_view.width, *options.hidden, outputs], *copies, 0.01, generator)
         self.critic = StackedMLP([self.critic_view.width, *options.hidden, 1], *copies, 0.1, generator)
+        self.networks = [self.actor, self.critic]
         self.optimiser = Adam([*self.actor.parameters(), *self.critic.parameters()])
-        # Updates may run beside the rollouts, so they draw from a stream of their own.
-        seed = int(torch.randint(2**62, (), generator=generator, device=generator.device))
-        self.shuffler = torch.Generator(generator.device).manual_seed(seed)
-
-    def behaviour(self, progress: float) -> Behaviour:
-        actor, view = deepcopy((self.actor, self.actor_view))
-        return Behaviour(actor, view, self.count, self.policy, progress, self.policy.sampler(progress, self.generator))
-
-    def watch(self, rollout: Rollout) -> None:
-        """Fit the normalisers to these states too."""
-        for view in {self.actor_view, self.critic_view}:
-            view.update(by_skill(rollout.next_state[:, ::4], self.count))
 
     def update(self, rollout: Rollout, behaviour: Behaviour) -> None:
-        learning_rate = self.options.learning_rate * (1 - 0.95 * behaviour.progress)
+        learning_rate = self.learning_rate(behaviour.progress)
         batch = self._prepare(rollout, behaviour)
         for _ in range(self.options.epochs):
             order = torch.randperm(batch[0].shape[1], generator=self.shuffler, device=self.shuffler.device)
@@ -100,7 +68,8 @@ class PPO:
         pooled = advantage.view(len(self.actor.biases[0]), -1)  # policies that share everything are one
         pooled = pooled - pooled.mean(1, keepdim=True)
         advantage = (pooled / (pooled.square().mean(1, keepdim=True).sqrt() + 1e-8)).view_as(advantage)
-        return [self.actor_view(state), judged, action, behaviour.log_probability(state, action), advantage, target]
+        old = self.policy.log_probability(behaviour.actor(behaviour.view(state)), action, behaviour.progress)
+        return [self.actor_view(state), judged, action, old, advantage, target]
 
     def _loss(self, batch: list[Tensor], progress: float) -> Tensor:
         seen, judged, action, old_log_probability, advantage, target = batch

@@ -4,7 +4,7 @@ import csv
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -17,12 +17,19 @@ HEADER_WITHIN = 50  # lines
 VECTORS = ("observations", "next_observations", "actions")
 FLAGS = {"true": 1, "false": 0, "yes": 1, "no": 0}
 
+Meaning = Callable[[str], tuple[str | None, int]]  # from a column's name to its field and its number within that
 
-def read_csv(path: Path) -> Iterator[Demo]:
+
+class NoHeaderError(WurlError):
+    pass
+
+
+def read_csv(path: Path, positions: bool = False) -> Iterator[Demo]:
+    """With `positions`, the columns x and y stand for the observations."""
     # Only ASCII carries meaning, so a title or a label in another encoding does no harm.
     lines = path.read_text("utf-8-sig", "surrogateescape").splitlines(keepends=True)
     try:
-        table = Table(path, lines)
+        table = Table(path, lines, _position_meaning if positions else _meaning)
     except csv.Error as error:
         raise WurlError(f"cannot read {path} as CSV: {error}") from error
     observations, following, actions, rewards = map(table.numbers, (*VECTORS, "rewards"))
@@ -41,8 +48,8 @@ def read_csv(path: Path) -> Iterator[Demo]:
 
 
 class Table:
-    def __init__(self, path: Path, lines: list[str]) -> None:
-        self.path, (start, delimiter) = path, _find_header(path, lines)
+    def __init__(self, path: Path, lines: list[str], meaning: Meaning) -> None:
+        self.path, self.meaning, (start, delimiter) = path, meaning, _find_header(path, lines, meaning)
         reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=delimiter != "\t")
         self.header = [name.strip() for name in next(reader)]
         self.columns = self._columns()
@@ -109,7 +116,7 @@ class Table:
         """Where each field's columns are, in the order of their numbers."""
         found: dict[str, dict[int, int]] = {}
         for place, name in enumerate(self.header):
-            field, number = _meaning(name)
+            field, number = self.meaning(name)
             if field:
                 own = found.setdefault(field, {})
                 number = len(own) if field in ("ends", "step") else number
@@ -154,15 +161,21 @@ def _meaning(name: str) -> tuple[str | None, int]:
     return field, int(parts[2] or 0)
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
+def _position_meaning(name: str) -> tuple[str | None, int]:
+    if axis := re.fullmatch(r"([xy])(?:[\W_]*position)?(?:\s*[(\[].*)?", name.strip().lower()):
+        return "observations", "xy".index(axis[1])
+    return found if (found := _meaning(name))[0] not in (*VECTORS, "rewards") else (None, 0)
+
+
+def _find_header(path: Path, lines: list[str], meaning: Meaning) -> tuple[int, str]:
     """The line and the delimiter that give the most known columns, an observation among them."""
     best, most = None, 0
     for number, line in enumerate(islice(lines, HEADER_WITHIN)):
         for delimiter in ",;\t|":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=delimiter != "\t"), [])
-            fields = [field for cell in cells if (field := _meaning(cell)[0])]
+            fields = [field for cell in cells if (field := meaning(cell)[0])]
             if "observations" in fields and len(fields) > most:
                 best, most = (number, delimiter), len(fields)
     if best is None:
-        raise WurlError(f"{path} has no header with the columns obs_0, obs_1, ...; it must be CSV in UTF-8")
+        raise NoHeaderError(f"{path} has no header with the columns obs_0, obs_1, ...; it must be CSV in UTF-8")
     return best

@@ -1,0 +1,1 @@
+"""The commands that train nothing. Heavy imports wait until one needs them."""

@@ -1,0 +1,38 @@
+"""`wurl evaluate`."""
+
+import os
+from typing import Any
+
+from wurl.errors import WurlError
+from wurl.pipeline.summaries import Result
+from wurl.skills.options import Evaluating
+
+
+def evaluate(reference: str | os.PathLike[str], **options: Any) -> Result:
+    """Score a library, a controller or a policy on fresh episodes. Nothing is stored, but an alias may move."""
+    from wurl.pipeline.environments import chosen_env, report_change
+    from wurl.pipeline.promotion import check_requirements, promote
+    from wurl.registry.references import load
+    from wurl.skills.evaluation import evaluate as score_skills
+    from wurl.skills.returns import EPISODES, remembering, score_policy
+
+    given = Evaluating.parse(options | {"reference": os.fspath(reference)})
+    model = load(given.reference)
+    metadata = model.metadata
+    if model.kind == "policy" and metadata["skills"]:
+        raise WurlError(f"{reference} is a single skill; distances need a library")
+    if given.alias and not model.origin:
+        raise WurlError(f"an alias names a registered version; register {reference} with `wurl import` first")
+    if given.features in ("learned", "standardised"):
+        raise WurlError(f"scores take raw features: position, observation or columns; got {given.features}")
+    check_requirements(given.require, model.kind)
+    env, kwargs = chosen_env(model, given.reference, given.env, given.env_kwargs)
+    metadata |= {"env": env, "env_kwargs": kwargs, "env_changed": report_change(model, given.reference, env, kwargs)}
+    if model.kind == "library":
+        features, steps = given.features or metadata["features"], metadata["episode_steps"]
+        found = score_skills(model.act, len(model), env, kwargs, features, steps, given.seed, given.episodes)
+        metadata |= {"features": features} | found.metadata
+    else:
+        act = remembering(model.act, given.episodes or EPISODES) if model.kind == "controller" else model.act
+        metadata["scores"], _ = score_policy(act, env, kwargs, given.seed, given.episodes)
+    return promote(model.summary(given.reference), given.require, given.alias)

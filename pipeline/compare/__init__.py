@@ -1,0 +1,1 @@
+"""Methods side by side: methods by seeds, at an equal budget."""

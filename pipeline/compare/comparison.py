@@ -1,0 +1,91 @@
+"""Running every cell, and keeping what came of them."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from pathlib import Path
+from typing import Any
+
+from wurl.errors import WurlError
+from wurl.pipeline.compare import figures, table
+from wurl.pipeline.compare.cell import run_cell
+from wurl.pipeline.compare.options import Cell, Comparing, cells
+from wurl.pipeline.compare.workers import Workers, workers_for
+from wurl.pipeline.jobs.base import Step, directly
+from wurl.pipeline.jobs.plans import check_controller_to_come, job_for
+from wurl.pipeline.links import UNLINKED, Links
+from wurl.pipeline.progress import stderr
+from wurl.pipeline.summaries import Result
+from wurl.registry.store import Store, store_failures
+from wurl.skills.options import Pretraining
+
+
+class Comparison:
+    """Making one checks every method against the environment, and trains nothing."""
+
+    def __init__(self, options: Comparing) -> None:
+        self.options, self.cells, self.store = options, cells(options), Store(options.experiment)
+        if options.cluster and not self.store.uri.startswith(("http://", "https://")):
+            raise WurlError("cluster needs an MLflow server that its workers can reach; set MLFLOW_TRACKING_URI")
+        for cell in self.cells[: len(self.cells) // options.seeds]:
+            try:  # only the workers may have the GPU
+                here = {"device": "cpu"} if options.cluster and isinstance(cell.options, Pretraining) else {}
+                job_for(cell.options).check(cell.options.parse(cell.options.given() | here))
+                if cell.controller is not None:
+                    check_controller_to_come(cell.options, cell.controller)
+            except WurlError as error:
+                raise WurlError(f"{cell.method}: {error}") from error
+        self.folder = Path(options.output or options.title).expanduser().resolve()
+
+    def execute(self, step: Step = directly, links: Links = UNLINKED) -> Result:
+        options, store = self.options, self.store
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise WurlError(f"cannot make the folder {self.folder}: {error.strerror}") from error
+        with store_failures(), links.run(store, options.title, options.model_dump(mode="json")) as self.run_id:
+            outcomes = self._run_cells(step)
+            rows = table.rows(outcomes)
+            files = table.write(self.folder, options.title, rows, outcomes)
+            files += figures.write(self.folder, rows, outcomes, store)
+            for file in files:
+                store.client.log_artifact(self.run_id, str(file))
+            store.client.set_tag(self.run_id, "mlflow.note.content", table.markdown(rows))
+            failed = [outcome for outcome in outcomes if outcome["error"]]
+            if len(failed) == len(outcomes):
+                raise WurlError(f"every cell failed; the first because {failed[0]['error']}")
+        listed = [{key: value for key, value in outcome.items() if key != "results"} for outcome in outcomes]
+        found = {"name": options.title, "run_id": self.run_id, "output": str(self.folder)}
+        return found | {"table": rows, "cells": listed, "failed": len(failed)}
+
+    def _run_cells(self, step: Step) -> list[dict[str, Any]]:
+        waiters = ThreadPoolExecutor(1)
+        try:
+            with workers_for(self.options, len(self.cells)) as workers:
+                waiters = ThreadPoolExecutor(workers.size)
+                try:
+                    waiting = [
+                        waiters.submit(copy_context().run, self._run, cell, step, workers) for cell in self.cells
+                    ]
+                    return [cell.result() for cell in waiting]
+                finally:
+                    waiters.shutdown(wait=False, cancel_futures=True)
+        finally:
+            waiters.shutdown()
+            for run in self.store.running([self.store.experiment_id]):  # those of workers that died
+                if run.data.tags.get("mlflow.parentRunId") == self.run_id:
+                    self.store.client.set_terminated(run.info.run_id, "KILLED")
+
+    def _run(self, cell: Cell, step: Step, workers: Workers) -> dict[str, Any]:
+        label, outcome = f"{cell.method}, seed {cell.options.seed}", {"method": cell.method, "seed": cell.options.seed}
+        try:
+            results = step(label, workers.call, run_cell, cell, self.store.uri, self.run_id)
+        except Exception as error:
+            cause = str(error) if isinstance(error, WurlError) else f"{type(error).__name__}: {error}"
+            stderr.print(f"{label}: failed: {cause}")
+            return outcome | {"error": cause, "results": {}, "scores": {}}
+        model, reused = results["model"], all(result.get("reused", False) for result in results.values())
+        scores = model["scores"] | {"steps": model["steps"], "seconds": model["seconds"]}
+        scores |= {"controller_return": results["controller"]["scores"]["return"]} if "controller" in results else {}
+        stderr.print(f"{label}: {model['reference']}{', already finished' * reused}")
+        found = {"reference": model["reference"], "reused": reused, "scores": scores}
+        return outcome | found | {"error": None, "results": results}

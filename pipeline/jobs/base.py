@@ -1,0 +1,181 @@
+"""What every job does: train with checkpoints, evaluate the export, and register it, all within one MLflow run."""
+
+import json
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO, Any, ClassVar
+
+import numpy as np
+
+from wurl.errors import WurlError
+from wurl.pipeline import plots
+from wurl.pipeline.checkpoints import Checkpoint, checkpoint_for, command_key, digest
+from wurl.pipeline.links import UNLINKED, Links
+from wurl.pipeline.progress import Point, stderr, tracking
+from wurl.pipeline.promotion import check_requirements, promote
+from wurl.pipeline.summaries import Result
+from wurl.registry import bundles
+from wurl.registry.store import Store, store_failures
+from wurl.skills import snapshots
+from wurl.skills.budget import Budget
+from wurl.skills.collector import Rollout
+from wurl.skills.envs.base import BatchEnv
+from wurl.skills.options import Running, Training
+from wurl.skills.playback import Trace, thinned, typical_episode
+
+CHECKPOINT_SECONDS = 45
+ROUTE_POINTS = 200
+
+Step = Callable[..., Any]  # step(name, function, *arguments) runs one part of a job, perhaps as a Prefect task
+
+
+def directly(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+class Job(ABC):
+    """Making one checks its config and trains nothing."""
+
+    kind: ClassVar[str]
+    metric: str
+    model: Any
+
+    def __init__(self, config: Training, loop: Any, inputs: Any) -> None:
+        """`loop` holds all the state of training. `inputs` is whatever else the result depends on, as JSON."""
+        assert config.name
+        self.config, self.name, self.loop, self.inputs = config, config.name, loop, digest(inputs)
+        self.budget: Budget = loop.budget
+        self.store = Store(config.experiment)
+        self.store.check_name(self.name, self.kind)
+        check_requirements(config.require, self.kind)
+        self.curve: list[Point] = []
+        self.sent, self.trained, self.saved_at = 0, False, time.monotonic()
+
+    @classmethod
+    @abstractmethod
+    def resolve(cls, options: Any) -> Training:
+        """The full config for what a user gave."""
+
+    @classmethod
+    @abstractmethod
+    def from_config(cls, options: Any, config: dict[str, Any]) -> "Job":
+        """The job for a config that `resolve` gave for these options, perhaps long ago."""
+
+    @abstractmethod
+    def train(self, step: Step, report: Callable[..., None]) -> None:
+        """Carry on from wherever `loop` is."""
+
+    @abstractmethod
+    def evaluate(self) -> None:
+        """Export `model`, score that export, and check it against torch."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release the simulators."""
+
+    @classmethod
+    def check(cls, options: Running) -> None:
+        """Raise what `execute` would before it trains, at the cost of a few simulations."""
+        cls.from_config(options, cls.resolve(options).model_dump(mode="json") | {"simulations": 2}).close()
+
+    @classmethod
+    def execute(cls, options: Running, step: Step = directly, links: Links = UNLINKED, reuse: bool = False) -> Result:
+        """With `reuse`, a version that this very command registered is the result."""
+        with store_failures(), checkpoint_for(options) as checkpoint:
+            job = cls.from_config(
+                options, checkpoint.remember("config.json", lambda: cls.resolve(options).model_dump(mode="json"))
+            )
+            fingerprint = digest(command_key(options), job.inputs)
+            if reuse and (done := job.store.made_by(job.name, fingerprint)):
+                job.close()
+                return job._result(job.store.load(done)) | {"reused": True}
+            with job._running(checkpoint, links):
+                with tracking(job.name, job.metric, job.budget, job.curve, job._send) as report:
+                    job.train(step, report)
+                    job._save(last=True)
+                step("evaluate", job.evaluate)
+                result = step("register", job._register, fingerprint)
+        return promote(result, job.config.require, job.config.alias)
+
+    @contextmanager
+    def _running(self, checkpoint: Checkpoint, links: Links) -> Iterator[None]:
+        self.checkpoint, self.file = checkpoint, checkpoint.folder / f"progress-{self.inputs}.npz"
+        if self.file.exists():
+            self._resume()
+        self.budget.at_rest = lambda: self._save() if time.monotonic() > self.saved_at + CHECKPOINT_SECONDS else None
+        try:
+            with store_failures(), links.run(self.store, self.name, self.config.model_dump(mode="json")) as self.run_id:
+                yield
+        except WurlError as error:
+            if not self.trained:
+                raise
+            raise WurlError(f"{error}. The training is saved: the same command will register it") from error
+
+    def _resume(self) -> None:
+        with self.file.open("rb") as file:
+            notes = snapshots.load(self.loop, file)
+        self.curve += map(tuple, notes["curve"])
+        stderr.print(f"Resuming after {self.budget.steps:,} steps; --resume false would start again")
+
+    def _save(self, last: bool = False) -> None:
+        def fill(file: IO[bytes]) -> None:
+            snapshots.save(self.loop, file, {"curve": self.curve})
+
+        try:
+            self.checkpoint.write(self.file.name, fill, last)
+            self.trained = last
+        except OSError as error:
+            stderr.print(f"Cannot write a checkpoint to {self.checkpoint.folder} ({error.strerror}); going on")
+        self.saved_at = time.monotonic()
+
+    def _send(self, curve: list[Point]) -> None:
+        self.store.log(self.run_id, [(f"training/{self.metric}", *point) for point in curve[self.sent :]])
+        self.sent = len(curve)
+
+    def _record(self, trace: Trace, **metadata: Any) -> None:
+        """Add the scores and the rest to the model, and draw the paths [skills, episodes, time, d]."""
+        self.model = bundles.annotated(self.model, **metadata)
+        self._send(self.curve)
+        final = metadata["scores"] | {"training_steps": self.budget.steps, "training_seconds": self.budget.seconds}
+        self.store.log(self.run_id, [(name, value, self.budget.steps) for name, value in final.items()])
+        figure = plots.trajectories(trace.paths, self.model.metadata["env"], self.model.headline, trace.axes)
+        self.store.client.log_figure(self.run_id, figure, "trajectories.png")
+
+    def _record_task(
+        self,
+        env: BatchEnv,
+        scores: dict[str, float],
+        rollout: Rollout,
+        chosen: np.ndarray | None = None,
+        **metadata: Any,
+    ) -> None:
+        """`chosen` [episodes, time] holds the skills that a controller ran."""
+        paths, axes = Trace.of(env, rollout, list(range(env.observation_size)))
+        typical = typical_episode(paths)
+        metadata |= {"route": thinned(paths[typical], ROUTE_POINTS), "axes": axes}
+        if chosen is not None:
+            beside = np.where(np.isfinite(paths[typical, :, :1]), np.append(chosen[typical], 0)[:, None], np.nan)
+            metadata["route_skills"] = [int(skill) for (skill,) in thinned(beside, ROUTE_POINTS)]
+        self._record(Trace(paths[None], axes), scores=scores, **metadata)
+
+    def _add_files(self, folder: Path) -> None:
+        """Whatever a version holds beyond its model."""
+        (folder / "config.json").write_text(json.dumps(self.config.model_dump(mode="json"), indent=2))
+
+    def _register(self, fingerprint: str) -> Result:
+        self.model.origin = self.store.register(self.name, self.run_id, self.model, self._add_files, fingerprint)
+        return self._result(self.model)
+
+    def _result(self, model: Any) -> Result:
+        run = self.store.client.get_run(self.store.run_of(str(model.origin)))
+        steps, seconds = (run.data.metrics[f"training_{name}"] for name in ("steps", "seconds"))
+        spent = {"run_id": run.info.run_id, "steps": int(steps), "seconds": seconds}
+        return model.summary("") | asdict(model.origin) | spent
+
+
+def first_observations(env: BatchEnv, rollout: Rollout) -> np.ndarray:
+    return rollout.state[rollout.in_first_episode][:, : env.observation_size].numpy()

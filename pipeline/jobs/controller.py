@@ -1,0 +1,64 @@
+"""Learning a controller on a library's skills."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from wurl.hrl.controller import MetaTraining
+from wurl.pipeline.environments import report_change
+from wurl.pipeline.jobs.base import Job, Step, first_observations
+from wurl.pipeline.progress import stderr
+from wurl.registry import bundles
+from wurl.registry.references import load_library
+from wurl.skills.envs.navigation import Navigation
+from wurl.skills.envs.probe import probe
+from wurl.skills.options import ControllerTraining
+from wurl.skills.presets import controller_preset, default_name
+from wurl.skills.returns import EPISODES, remembering, score_policy
+
+
+class ControllerJob(Job):
+    kind, metric = "controller", "return"
+    config: ControllerTraining
+    loop: MetaTraining
+
+    def __init__(self, config: ControllerTraining) -> None:
+        assert config.task
+        self.library = library = load_library(config.library)
+        terms = bundles.skills_of(library).terms
+        training = MetaTraining(config, library, [*terms.columns.tolist(), *terms.left.tolist()])
+        super().__init__(config, training, [library.sha256, probe(config.task, config.task_kwargs)])
+        env, kwargs = library.metadata["env"], library.metadata["env_kwargs"]
+        kwargs = config.task_kwargs if config.task == env else kwargs
+        named = env.rpartition(":")[0] in ("", config.task.rpartition(":")[0])  # else its module must not be imported
+        self.env_changed = named and report_change(library, config.library, env, kwargs)
+
+    @classmethod
+    def resolve(cls, options: ControllerTraining) -> ControllerTraining:
+        library = load_library(options.library)
+        env = library.metadata["env"]
+        exact = {"library": str(library.origin or options.library)}  # an alias may move
+        name = library.origin.name if library.origin else default_name(env)
+        return controller_preset(ControllerTraining.parse(options.given() | exact), env, name)
+
+    @classmethod
+    def from_config(cls, options: Any, config: dict[str, Any]) -> Job:
+        return cls(ControllerTraining.parse(config))
+
+    def train(self, step: Step, report: Callable[..., None]) -> None:
+        self.chooser = step("meta-ppo", self.loop.train, report)
+
+    def close(self) -> None:
+        self.loop.env.close()
+
+    def evaluate(self) -> None:
+        stderr.print("Evaluating the exported controller")
+        config, task = self.config, self.loop.env.task
+        self.model = bundles.build_controller(self.chooser, self.library, config, task)
+        chosen: list[np.ndarray] = []
+        act = remembering(self.model.act, config.episodes or EPISODES, chosen)
+        scores, rollout = score_policy(act, str(config.task), config.task_kwargs, config.seed, config.episodes)
+        bundles.check_controller(self.model, self.chooser, self.library, first_observations(task, rollout))
+        goals = task.goals.tolist() if isinstance(task, Navigation) else []
+        self._record_task(task, scores, rollout, np.stack(chosen, 1), goals=goals, env_changed=self.env_changed)

@@ -1,0 +1,62 @@
+"""Which job a command's options stand for, and how `wurl run` splits into two."""
+
+from typing import Any
+
+from wurl.hrl.library import check_task
+from wurl.pipeline.jobs.base import Job
+from wurl.pipeline.jobs.controller import ControllerJob
+from wurl.pipeline.jobs.library import ExtensionJob, LibraryJob
+from wurl.pipeline.jobs.policy import PolicyJob
+from wurl.registry.store import Store
+from wurl.skills.envs.catalog import make_env
+from wurl.skills.guided.options import Guided
+from wurl.skills.options import ControllerTraining, Extending, Pipeline, Pretraining, Running
+from wurl.skills.presets import controller_preset, with_preset
+
+CONTROLLER_SHARE = 0.25  # of a budget that covers the whole pipeline
+JOBS: dict[type[Running], type[Job]] = {
+    Pretraining: LibraryJob,
+    Extending: ExtensionJob,
+    ControllerTraining: ControllerJob,
+    Guided: PolicyJob,
+}
+
+
+def job_for(options: Running) -> type[Job]:
+    return next(job for model, job in JOBS.items() if isinstance(options, model))
+
+
+def check_options(options: Running) -> None:
+    options = plan_pipeline(options)[0] if isinstance(options, Pipeline) else options
+    job_for(options).check(options)
+
+
+def plan_pipeline(options: Pipeline) -> tuple[Pretraining, dict[str, Any]]:
+    """The options of both halves, less the controller's library. Checks that the task will suit the skills."""
+    given = options.given()
+    task_kwargs = options.env_kwargs if options.task == options.env else {}
+    second: dict[str, Any] = {"seed": options.seed, "task_kwargs": task_kwargs}
+    second |= {key: given.pop(key) for key in ("task", "task_kwargs") if key in given}
+    second |= {key: given[key] for key in ("experiment", "resume") if key in given}
+    if options.steps:
+        second["steps"] = max(1, round(options.steps * CONTROLLER_SHARE))
+        given["steps"] = max(1, options.steps - second["steps"])
+    if options.minutes:
+        second["minutes"], given["minutes"] = (options.minutes * x for x in (CONTROLLER_SHARE, 1 - CONTROLLER_SHARE))
+    first = with_preset(Pretraining.parse(given))
+    check_controller_to_come(first, second)
+    return first, second
+
+
+def check_controller_to_come(library: Any, given: dict[str, Any]) -> None:
+    """Whether a controller with these options could be trained on a library with those."""
+    options = ControllerTraining.parse(given | {"library": library.name})
+    controller = controller_preset(options, library.env, str(library.name))
+    env, task = (
+        make_env(library.env, library.env_kwargs, 1, 0),
+        make_env(str(controller.task), controller.task_kwargs, 1, 0),
+    )
+    env.close()
+    task.close()
+    check_task(env, task.observation_space, task.action_space)
+    Store().check_name(str(controller.name), "controller")

@@ -1,0 +1,55 @@
+"""Learning one policy by ES, TRPO or imitation."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+from wurl.pipeline.demonstrations import load_demos
+from wurl.pipeline.jobs.base import Job, Step, first_observations
+from wurl.pipeline.progress import stderr
+from wurl.registry import bundles
+from wurl.skills.envs.probe import probe
+from wurl.skills.guided.options import Guided
+from wurl.skills.guided.presets import with_preset
+from wurl.skills.guided.trainers import TRAINERS, Imitation, Trainer
+from wurl.skills.returns import score_policy
+
+
+class PolicyJob(Job):
+    kind = "policy"
+    config: Guided
+    loop: Trainer
+
+    def __init__(self, config: Guided) -> None:
+        trainer, inputs = TRAINERS[type(config)](config), [str(probe(config.env, config.env_kwargs))]
+        self.metric, self.demo_lengths = trainer.metric, []
+        if isinstance(trainer, Imitation):
+            demos = load_demos(trainer.config, trainer.env)
+            trainer.follow(demos)
+            self.demo_lengths = demos.lengths.tolist()
+            inputs += [hashlib.sha256(field.numpy().tobytes()).hexdigest() for field in demos]
+        super().__init__(config, trainer, [inputs, trainer.embedding.identity])
+
+    @classmethod
+    def resolve(cls, options: Guided) -> Guided:
+        return with_preset(options)
+
+    @classmethod
+    def from_config(cls, options: Guided, config: dict[str, Any]) -> Job:
+        return cls(options.parse(config))
+
+    def train(self, step: Step, report: Callable[..., None]) -> None:
+        if lengths := self.demo_lengths:
+            stderr.print(f"Demonstrations: {len(lengths)}, of {min(lengths)} to {max(lengths)} steps")
+        self.policy = step(self.config.method, self.loop.train, report)
+
+    def close(self) -> None:
+        self.loop.env.close()
+
+    def evaluate(self) -> None:
+        stderr.print("Evaluating the exported policy")
+        config, env = self.config, self.loop.env
+        self.model = bundles.build_policy(self.policy, config, env)
+        scores, rollout = score_policy(self.model.act, config.env, config.env_kwargs, config.seed, config.episodes)
+        bundles.check_policy(self.model, self.policy, first_observations(env, rollout))
+        self._record_task(env, scores, rollout)

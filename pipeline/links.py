@@ -1,0 +1,35 @@
+"""How a Prefect run and its MLflow run point to each other."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from wurl.registry.home import home
+from wurl.registry.store import Store
+
+UI_FILE = "mlflow-url"  # in wurl's home while `wurl up` runs
+USUAL_UI = "http://127.0.0.1:5000"
+
+
+class Links(NamedTuple):
+    flow_run: str | None = None  # its page
+    publish: Callable[[str], object] = lambda url: None  # shows the MLflow run's page there
+    parent_run: str | None = None  # in MLflow
+
+    @contextmanager
+    def run(self, store: Store, name: str, parameters: dict[str, Any]) -> Iterator[str]:
+        note = self.flow_run and f"[The Prefect flow run]({self.flow_run})"
+        tags = {"mlflow.note.content": note, "prefect.flow_run": self.flow_run, "mlflow.parentRunId": self.parent_run}
+        with store.run(name, parameters, {key: tag for key, tag in tags.items() if tag}) as run_id:
+            self.publish(f"{_ui(store)}/#/experiments/{store.experiment_id}/runs/{run_id}")
+            yield run_id
+
+
+UNLINKED = Links()
+
+
+def _ui(store: Store) -> str:
+    if store.uri.startswith(("http://", "https://")):
+        scheme, _, rest = store.uri.rstrip("/").partition("://")
+        return f"{scheme}://{rest.rpartition('@')[2]}"  # without any password
+    return (home() / UI_FILE).read_text() if (home() / UI_FILE).exists() else USUAL_UI

@@ -1,0 +1,80 @@
+"""Pictures [height, width, 3] of a batch's first simulation."""
+
+from collections.abc import Callable
+
+import mujoco
+import numpy as np
+from PIL import Image, ImageDraw
+
+from wurl.errors import WurlError
+from wurl.pipeline.plots import WALLS
+from wurl.skills.envs.base import BatchEnv
+from wurl.skills.envs.navigation import Navigation
+from wurl.skills.envs.robot import Robot
+from wurl.skills.envs.vector import VectorEnv
+
+Camera = Callable[[], np.ndarray]
+
+
+def camera_for(env: BatchEnv, name: str, width: int) -> Camera:
+    body = env.body if isinstance(env, Navigation) else env
+    if isinstance(body, Robot):
+        return _following(body, width)
+    return _own(body, width) if isinstance(body, VectorEnv) else _from_above(env, name, width)
+
+
+def _following(robot: Robot, width: int) -> Camera:
+    model, data, view = robot.model, mujoco.MjData(robot.model), mujoco.MjvCamera()
+    model.vis.global_.offwidth, model.vis.global_.offheight, model.vis.quality.offsamples = width, width, 0
+    model.vis.headlight.ambient = 0.4
+    renderer = mujoco.Renderer(model, width * 3 // 4, width)
+    for slow in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
+        renderer.scene.flags[slow] = False
+    mujoco.mj_forward(model, data)
+    moving = model.body_rootid[model.geom_bodyid] == robot.root
+    reach = np.linalg.norm(data.geom_xpos[moving] - data.subtree_com[robot.root], axis=1) + model.geom_rbound[moving]
+    flat = robot.position_size == 2 and robot.orientation is None
+    view.distance, view.elevation = (max(4 * reach.max(), 20 * bool(robot.object_columns)), -75 if flat else -20)
+
+    def shoot() -> np.ndarray:
+        data.qpos[:] = robot.qpos[0]
+        mujoco.mj_forward(model, data)
+        view.lookat[:] = data.subtree_com[robot.root]
+        renderer.update_scene(data, view)
+        return renderer.render()
+
+    return shoot
+
+
+def _own(env: VectorEnv, width: int) -> Camera:
+    def shoot() -> np.ndarray:
+        picture = Image.fromarray(np.asarray(env.envs.envs[0].render()))
+        return np.asarray(picture.resize((width, picture.height * width // picture.width // 2 * 2)))
+
+    if env.envs.render_mode != "rgb_array":
+        raise WurlError(f"{env.name} has no render mode 'rgb_array'")
+    return shoot
+
+
+def _from_above(env: BatchEnv, name: str, width: int) -> Camera:
+    """A point and its trail."""
+    low, high = (0, 2) if name in WALLS else (-10, 10)
+    trail: list[tuple[float, float]] = []
+
+    def pixel(x: float, y: float) -> tuple[float, float]:
+        return (x - low) / (high - low) * width, (high - y) / (high - low) * width
+
+    def shoot() -> np.ndarray:
+        if not env.age[0]:
+            trail.clear()
+        trail.append(pixel(*env.position[0].tolist()))
+        pen = ImageDraw.Draw(picture := Image.new("RGB", (width, width), "white"))
+        for (left, right), (bottom, top) in WALLS.get(name, ()):
+            pen.rectangle([pixel(left, top), pixel(right, bottom)], "lightgrey")
+        for goal in env.goals.tolist() if isinstance(env, Navigation) else ():
+            pen.circle(pixel(*goal), width / (high - low), outline="green")
+        pen.line(trail, "steelblue", 2)
+        pen.circle(trail[-1], width / 50, "orangered")
+        return np.asarray(picture)
+
+    return shoot

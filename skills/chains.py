@@ -1,0 +1,47 @@
+"""What happens when skills take over from each other at random."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wurl.skills.collector import collect
+from wurl.skills.envs.base import BatchEnv
+from wurl.skills.playback import Act, as_policy
+
+CHAINS, CHAIN_STEPS, HORIZON = 100, 1000, 20
+
+
+class Chained(NamedTuple):
+    fall_rate: float  # of first episodes
+    starts: np.ndarray  # [skill, the skill before], from 0 to 1; NaN for a pair that never came up
+
+
+def chain(env: BatchEnv, act: Act, strides: np.ndarray) -> Chained:
+    """`strides` [skills, d] are the moves that skills make alone in HORIZON steps; zero for those that stay put.
+
+    A start scores 0 if the body falls, and otherwise the share of the stride that it makes.
+    """
+    count = len(strides)
+    env.time_limit = CHAIN_STEPS
+    planned, totals, tries = np.zeros((3, count, count))
+    skills, lengths = env.rng.integers(count, size=env.size), np.square(strides).sum(1)
+    fell, over, upright = np.zeros((3, env.size), bool)
+    for _ in range(CHAIN_STEPS // HORIZON):
+        before, skills = skills, skills.copy()
+        for row in np.flatnonzero(upright):  # at random among the least tried, so that every pair comes up
+            skills[row] = (planned[:, before[row]] + env.rng.random(count)).argmin()
+            planned[skills[row], before[row]] += 1
+        rollout = collect(env, as_policy(env, act, skills), HORIZON)
+        falls, ended = (rollout.fallen & rollout.in_first_episode).any(1).numpy(), rollout.done.any(1).numpy()
+        moves = (rollout.next_state[:, -1] - rollout.state[:, 0])[:, list(env.position_columns)].numpy()
+        made = np.divide(
+            (moves * strides[skills]).sum(1), lengths[skills], np.ones(env.size), where=lengths[skills] > 0
+        )
+        counted = upright & (falls | ~rollout.done[:, :-1].any(1).numpy())
+        np.add.at(totals, (skills, before), counted * ~falls * made.clip(0, 1))
+        np.add.at(tries, (skills, before), counted)
+        fell, over, upright = fell | (falls & ~over), over | ended, ~ended & ~rollout.fallen[:, -1].numpy()
+        if over.all() and (tries.all() or count**2 > CHAINS):
+            break
+    env.close()
+    return Chained(float(fell.mean()), np.divide(totals, tries, np.full_like(tries, np.nan), where=tries > 0))

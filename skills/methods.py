@@ -1,0 +1,53 @@
+"""What each method and learner changes in an environment's defaults, and what it cannot do."""
+
+from typing import Any, TypeVar
+
+from wurl.errors import WurlError
+from wurl.skills.options import MOST_SKILLS, Pretraining
+
+Preset = dict[str, Any]
+P = TypeVar("P", bound=Pretraining)
+
+ALL = MOST_SKILLS
+INCREMENTAL = ("apwd", "pwd")  # the others learn a model of a fixed set of skills
+
+# The audition and the gait's layout come from the Wasserstein objective, so a method with another has neither.
+TOGETHER: Preset = {"per_stage": ALL, "audition": 0, "sharing": "none"}
+LEARNED: Preset = TOGETHER | {"sharing": "code", "reward": "drift", "dimensions": 2, "neighbours": ALL, "sharpness": 1}
+METHODS: dict[str, Preset] = {
+    "apwd": {},
+    "pwd": {"audition": 0, "sharing": "none", "discount": 0.999, "gae_lambda": 1},
+    "tf1": TOGETHER | {"skills": 2},
+    "tf2": TOGETHER | {"skills": 2},
+    "diayn": TOGETHER | {"sharing": "code"},
+    "diayn-i": TOGETHER,
+    "dads": TOGETHER | {"sharing": "code"},
+    "dads-i": TOGETHER,
+    "metra": LEARNED,
+}
+SAC: Preset = {"rollout_steps": 8, "epochs": 4, "learning_rate": 2e-3, "batch": 256, "steps_per_skill": 50_000}
+
+
+def preset(options: Pretraining, features: Any, is_body: bool) -> Preset:
+    found = (LEARNED if features == "learned" else {}) | METHODS[options.method]
+    return found | (SAC if options.learner == "sac" else {})
+
+
+def checked(config: P) -> P:
+    method = config.method
+    if config.planned_skills < 2:
+        raise WurlError("skills: a library needs at least 2")
+    if method in ("tf1", "tf2") and config.skills != 2:
+        raise WurlError(f"{method} sets two skills against each other; got skills {config.skills}. Use apwd for more")
+    if config.skills == "auto" or config.per_stage < config.planned_skills:
+        check_incremental(method, "with skills auto or a per_stage below skills")
+    if config.sharing == "gait" and method != "apwd":
+        raise WurlError(f"sharing 'gait' lays skills out for apwd; got method {method}")
+    if config.scored_on in ("learned", "standardised"):
+        raise WurlError(f"scored_on takes raw features: position, observation or columns; got {config.scored_on}")
+    return config
+
+
+def check_incremental(method: str, how: str) -> None:
+    if method not in INCREMENTAL:
+        raise WurlError(f"{method} learns all its skills together, so it cannot add any {how}; apwd and pwd can")

@@ -1,0 +1,42 @@
+"""Cheap distances between skills, from small even samples of their features."""
+
+import torch
+from torch import Tensor
+
+from wurl.estimators.coupling import Coupling
+
+GOLDEN = (5**0.5 - 1) / 2
+SKETCH = 96  # points of each skill that are enough to rank its neighbours
+DIRECTIONS = 12  # where a choice hangs on one estimate
+CHUNK = 2**24  # numbers held at once
+HARDLY = 0.02  # of the widest distance
+
+
+def resample(points: Tensor, count: int) -> Tensor:
+    """`count` of the points [..., n, d]: one from each equal run, at offsets that never fall in step with episodes."""
+    if count == points.shape[-2]:
+        return points
+    runs = torch.arange(count, dtype=torch.float64, device=points.device)
+    return points.index_select(-2, ((runs + (runs + 1) * GOLDEN % 1) * (points.shape[-2] / count)).long())
+
+
+def pair_distances(x: Tensor, y: Tensor, directions: Tensor) -> Tensor:
+    """The projected distance [k, j, directions] between sketches of each x [k, n, d] and each y [j, m, d]."""
+    size = min(SKETCH, max(x.shape[1], y.shape[1]))
+    x, y = resample(x, size), resample(y, size)
+    rows = max(1, CHUNK // max(1, y.numel() * len(directions)))
+    return torch.cat([Coupling(part[:, None], y, directions).total_cost() for part in x.split(rows)])
+
+
+def distances_to_all(new: Tensor, earlier: Tensor, directions: Tensor) -> Tensor:
+    """[k, k + j]: from each new skill to the new and then the earlier ones; infinite to itself."""
+    everyone = torch.cat([resample(new, SKETCH), resample(earlier, SKETCH)])
+    return pair_distances(new, everyone, directions).amin(2).fill_diagonal_(torch.inf)
+
+
+def twins(halves: list[Tensor], earlier: Tensor, directions: Tensor) -> Tensor:
+    """Which skills [k, k + j] are no farther apart than two halves [k, n, d] of one's own episodes, or hardly so."""
+    first, second = (resample(half, SKETCH) for half in halves)
+    scatter = Coupling(first, second, directions).total_cost().amin(1, keepdim=True)
+    distances = distances_to_all(torch.cat(halves, 1), earlier, directions)
+    return distances <= scatter + HARDLY * distances.nan_to_num(posinf=0).max()
