@@ -7,7 +7,10 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
+
+import wurl
 
 SEEDS = [101, 102, 103]  # never used for tuning
 FIVE_SEEDS = [*SEEDS, 104, 105]
@@ -17,17 +20,31 @@ def arguments(about: str | None, rows: Iterable[str]) -> argparse.Namespace:
     names = list(rows)
     parser = argparse.ArgumentParser(description=about)
     parser.add_argument("--rows", nargs="+", choices=names, default=names)
-    parser.add_argument("--seeds", nargs="+", type=int, help="by default from 101 on")
+    parser.add_argument("--seeds", type=int, help="how many, from 101 on, in place of each row's own number")
     parser.add_argument("--minutes", type=float, help="in place of each row's own budget")
-    parser.add_argument("--steps", type=int, help="likewise, in the benchmarks of ES and TRPO")
+    parser.add_argument("--steps", type=int, help="likewise")
     return parser.parse_args()
 
 
-def runs(chosen: argparse.Namespace, rows: dict[str, dict[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
-    for row in chosen.rows:
-        minutes = chosen.minutes or rows[row]["minutes"]
-        for seed in chosen.seeds or SEEDS[: 3 if minutes <= 10 else 1]:
-            yield row, rows[row] | {"name": f"benchmark-{row}", "minutes": minutes, "seed": seed}
+def compare(row: str, chosen: argparse.Namespace, **options: Any) -> dict[str, Any]:
+    """One `wurl compare`, with one core for each cell. Its table and plots go to results/ROW."""
+    options = {"seeds": len(FIVE_SEEDS)} | options | ({"seeds": chosen.seeds} if chosen.seeds else {})
+    if chosen.minutes or chosen.steps:
+        options |= {"minutes": chosen.minutes, "steps": chosen.steps}
+    workers = len(os.sched_getaffinity(0))
+    result = wurl.compare(name=row, seed=SEEDS[0], output=f"results/{row}", workers=workers, **options)
+    print(Path(result["output"], "table.md").read_text("utf-8"), flush=True)
+    return result
+
+
+def by_method(result: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    """The cells that finished."""
+    done = [cell for cell in result["cells"] if not cell["error"]]
+    return {row["method"]: [cell for cell in done if cell["method"] == row["method"]] for row in result["table"]}
+
+
+def returns(cells: list[dict[str, Any]]) -> str:
+    return ", ".join(f"{cell['scores']['return']:.0f}" for cell in cells)
 
 
 @contextmanager

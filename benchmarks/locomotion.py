@@ -1,14 +1,12 @@
 """Skills with position features and default options, scored from the exported file in the unmodified environment."""
 
-from common import Table, arguments, runs
-
-import wurl
+from common import arguments, by_method, compare
 
 ROWS = {
     "ant-2": {"env": "wurl/Ant-v0", "minutes": 2},
-    "ant-2-staged": {"env": "wurl/Ant-v0", "minutes": 2, "per_stage": 2},
-    "ant-15": {"env": "wurl/Ant-v0", "minutes": 15},
-    "stock-ant-48": {"env": "Ant-v5", "skills": 48, "minutes": 30},
+    "ant-2-staged": {"env": "wurl/Ant-v0", "minutes": 2, "options": {"per_stage": 2}},
+    "ant-15": {"env": "wurl/Ant-v0", "minutes": 15, "seeds": 1},
+    "stock-ant-48": {"env": "Ant-v5", "skills": 48, "minutes": 30, "seeds": 1},
     "cheetah": {"env": "HalfCheetah-v5", "minutes": 1},
     "hopper": {"env": "Hopper-v5", "minutes": 2},
     "swimmer": {"env": "Swimmer-v5", "minutes": 1},
@@ -16,15 +14,6 @@ ROWS = {
 }
 
 chosen = arguments(__doc__, ROWS)
-table = Table("Version", "Minutes", "Seed", "Steps", "Nearest WD", "Closest pair", "DSR", "Cells", "Falls", "Chained")
-for _, options in runs(chosen, ROWS):
-    result = wurl.pretrain(**options)
-    scores = result["scores"]
-    table.row(
-        result["reference"],
-        options["minutes"],
-        options["seed"],
-        result["steps"],
-        *(scores[name] for name in ("nearest_wd", "closest_pair_wd", "dsr", "coverage")),
-        *(f"{scores[name]:.0%}" for name in ("fall_rate", "chaining_fall_rate")),
-    )
+for row in chosen.rows:
+    for cell in by_method(compare(row, chosen, **{"methods": "apwd", "seeds": 3} | ROWS[row]))["apwd"]:
+        print(cell["seed"], cell["scores"])

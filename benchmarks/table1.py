@@ -5,20 +5,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from common import Table, arguments, runs
+from common import arguments, by_method, compare
 
 import wurl
 from wurl.estimators import projected_wasserstein
 from wurl.skills.collector import collect_episodes
 from wurl.skills.envs.catalog import make_env
-from wurl.skills.options import Pretraining
-from wurl.skills.presets import with_preset
 
-ROWS = {
-    "table1-cheetah": {"env": "HalfCheetah-v5", "features": "observation", "minutes": 10},
-    "table1-ant": {"env": "wurl/Ant-v0", "features": "observation", "minutes": 15},
-    "table1-humanoid": {"env": "Humanoid-v5", "features": "observation", "minutes": 30},
-}
+ROWS = {"cheetah": "HalfCheetah-v5", "ant": "wurl/Ant-v0", "humanoid": "Humanoid-v5"}
 EPISODES, PROJECTIONS = 50, 5
 
 
@@ -44,21 +38,10 @@ def nearest_pwd(library: Any, noise: float, seed: int) -> float:
 
 
 chosen = arguments(__doc__, ROWS)
-table = Table(
-    "Environment",
-    "Minutes",
-    "Seed",
-    "Steps",
-    "Nearest PWD",
-    "With sampled actions",
-    "Exact W1",
-    "DSR",
-    "Of 10 episodes",
-)
-for _, options in runs(chosen, ROWS):
-    result = wurl.pretrain(**options)
-    library, noise = wurl.load(result["reference"]), with_preset(Pretraining(**options)).last_noise
-    figures = [nearest_pwd(library, deviation, options["seed"]) for deviation in (0, noise)]
-    held_out = wurl.evaluate(result["reference"], seed=options["seed"], episodes=EPISODES)["scores"]
-    scores = held_out["nearest_wd"], f"{held_out['dsr']:.3f}", f"{result['scores']['dsr']:.3f}"
-    table.row(options["env"], options["minutes"], options["seed"], result["steps"], *figures, *scores)
+for row in chosen.rows:
+    given = {"env": ROWS[row], "features": "observation", "methods": "apwd,diayn-i,dads-i", "episodes": 20}
+    for method, cells in by_method(compare(f"table1-{row}", chosen, minutes=2, seeds=1, **given)).items():
+        for cell in cells:
+            library = wurl.load(cell["reference"])
+            noise = library.metadata["training"]["last_noise"]
+            print(f"{method}: PWD with sampled actions {nearest_pwd(library, noise, cell['seed']):.1f}")

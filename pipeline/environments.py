@@ -8,14 +8,22 @@ from wurl.registry.references import check_spaces
 from wurl.registry.runtime import Model
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.probe import has_changed
+from wurl.skills.options import NAVIGATION, named_modules
 
 
 def chosen_env(model: Model, reference: str, env: str | None, kwargs: dict | None) -> tuple[str, dict[str, Any]]:
     """The id and the arguments that the user gave, or else the stored ones, checked against the model's spaces."""
-    stored = model.metadata["env"]
-    if ":" in stored and not env:
-        raise WurlError(f"{reference} names the module of its environment; to import it, add --env {stored}")
-    env, kwargs = env or stored, model.metadata["env_kwargs"] if kwargs is None else kwargs
+    stored, named = model.metadata["env"], named_modules(env or "", {})
+    if kwargs is None:
+        kwargs = model.metadata["env_kwargs"]
+        if stored == NAVIGATION and env not in (None, NAVIGATION):  # the same route, on the body that the user names
+            env, kwargs = NAVIGATION, kwargs | {"env": env}
+    elif (env or stored) == NAVIGATION:
+        named |= named_modules(NAVIGATION, kwargs)
+    env = env or stored
+    if not named_modules(env, kwargs) <= named:
+        own = kwargs.get("env") if env == NAVIGATION else env
+        raise WurlError(f"{reference} names the module of its environment; to import it, add --env {own}")
     one = make_env(env, kwargs, 1, 0)
     one.close()
     check_spaces(model, reference, one, env)

@@ -25,11 +25,16 @@ METHODS: dict[str, Preset] = {
     "dads-i": TOGETHER,
     "metra": LEARNED,
 }
+# A linear embedding finds a body's position far sooner than a deep one. Until it has, most of the reward is noise,
+# beside which the usual costs of falling would teach the body to stand still.
+LEARNING_BODY: Preset = {"model_hidden": "none", "model_steps": 16, "model_rate": 3e-3}
+LEARNING_BODY |= {"fall_penalty": 3, "caution": 0.5, "switch_rate": 0}
 SAC: Preset = {"rollout_steps": 8, "epochs": 4, "learning_rate": 2e-3, "batch": 256, "steps_per_skill": 50_000}
 
 
 def preset(options: Pretraining, features: Any, is_body: bool) -> Preset:
     found = (LEARNED if features == "learned" else {}) | METHODS[options.method]
+    found |= LEARNING_BODY if is_body and features == "learned" else {}
     return found | (SAC if options.learner == "sac" else {})
 
 

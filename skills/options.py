@@ -49,6 +49,23 @@ def _skills(value: Any) -> Any:
     return value if value == "auto" else int(float(value))
 
 
+def _goals(value: Any) -> Any:
+    """Let '2,2 -2,2' and '2,2; -2,2' stand for points, and '5' or 'random' for goals drawn at random."""
+    if not isinstance(value, str):
+        return value
+    if value.strip().isdigit() or value == "random":
+        return 3 if value == "random" else int(value)
+    if value.lstrip().startswith("["):
+        return json.loads(value)
+    return [point.rstrip(",").split(",") for point in re.sub(r"(?<!\))\s*,\s*", ",", value).translate(BRACKETS).split()]
+
+
+def _same_width(goals: Any) -> Any:
+    if not isinstance(goals, int) and len({len(point) for point in goals}) != 1:
+        raise ValueError("must be points with as many numbers each, such as '2,2 -2,2'")
+    return goals
+
+
 def _json(value: Any) -> Any:
     return json.loads(value) if isinstance(value, str) else value
 
@@ -60,6 +77,7 @@ def _name(value: str) -> str:
     return value
 
 
+BRACKETS = str.maketrans("();", "   ")
 COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
@@ -82,12 +100,12 @@ def _alias(value: str) -> str:
 EVERYDAY = {"env", "env_kwargs", "skills", "per_stage", "features", "ignore", "method", "learner", "device"}
 EVERYDAY |= {"methods", "seeds", "options", "controller", "controller_options", "workers", "cluster", "output"}
 EVERYDAY |= {"require", "alias", "experiment", "resume"}
-EVERYDAY |= {"library", "task", "task_kwargs", "horizon", "name", "seed", "steps", "minutes"}
+EVERYDAY |= {"library", "task", "task_kwargs", "goals", "horizon", "name", "seed", "steps", "minutes"}
 EVERYDAY |= {"embedding", "estimator", "regulariser", "region", "demos", "skill", "demo_episodes", "task_weight"}
 
 Method = Literal["apwd", "pwd", "tf1", "tf2", "diayn", "diayn-i", "dads", "dads-i", "metra"]
 MOST_SKILLS = 256
-EXPERIMENT = "wurl"
+EXPERIMENT, NAVIGATION = "wurl", "wurl/Navigation-v0"
 HELD_OUT = 2**32  # seeds stay below this and evaluation adds it, so its episodes are never ones that training saw
 
 Count = Annotated[int, BeforeValidator(_number), Field(ge=1)]
@@ -98,6 +116,11 @@ NamedFeatures = Literal["position", "observation", "standardised", "learned"]
 Features = Annotated[NamedFeatures | tuple[int, ...], BeforeValidator(_features)]
 Arguments = Annotated[dict[str, Any], BeforeValidator(_json)]
 Skills = Annotated[int | Literal["auto"], BeforeValidator(_skills)]
+Goals = Annotated[
+    Annotated[int, Field(ge=1, le=1000)] | Annotated[tuple[tuple[float, ...], ...], Field(max_length=1000)],
+    BeforeValidator(_goals),
+    AfterValidator(_same_width),
+]
 Alias = Annotated[str, AfterValidator(_alias)]
 Requirements = Annotated[
     str,
@@ -258,12 +281,13 @@ class Extending(Elsewhere, Running):
     device: str = Pretraining.model_fields["device"]  # type: ignore[assignment]
 
 
-class ControllerTraining(OnPolicy):
+class ControllerTraining(Elsewhere, OnPolicy):
     """Train a meta-PPO controller on a library's skills, and register it."""
 
     library: str = Field(description="The skills: NAME, NAME/3, NAME@alias or an exported file.")
     task: str | None = Field(None, description="Gymnasium id of the task. By default, the library's navigation task.")
     task_kwargs: Arguments = Field({}, description="Arguments of the task, as a JSON object.")
+    goals: Goals | None = Field(None, description="In place of a task: points, '2,2 -2,2', or a number of random ones.")
     horizon: Count = Field(20, description="Environment steps that a chosen skill runs for.")
     ignore: Columns = Field((), description="Columns of the task's observation that the controller cannot see.")
     guidance: float = Field(5, ge=0, description="Training reward for each metre gained on a navigation route.")
@@ -275,6 +299,19 @@ class Pipeline(Pretraining):
 
     task: str | None = Field(None, description="Gymnasium id of the task. By default, the environment's navigation.")
     task_kwargs: Arguments | None = Field(None, description="Its arguments; by default env_kwargs, if it is env.")
+    goals: Goals | None = ControllerTraining.model_fields["goals"]  # type: ignore[assignment]
+    horizon: Count | None = Field(None, description="Environment steps that the controller runs a skill for.")
+
+
+class Route(Options):
+    """The arguments of wurl/Navigation-v0."""
+
+    env: str = Field("wurl/FreeRun-v0", description="The body: any environment that has a position.")
+    env_kwargs: Arguments = Field({}, description="Its arguments.")
+    goals: Goals = Field(3, description="Points to visit in order, or a number of them to draw for each episode.")
+    radius: float = Field(1, gt=0, description="How near counts as there.")
+    reach: float = Field(4, gt=0, description="A drawn goal is between half this and this far from the one before.")
+    step_reward: float = Field(0, description="The reward for each step, beside 50 for a goal.")
 
 
 class Showing(Options):
@@ -289,6 +326,13 @@ class Evaluating(Promoting, Elsewhere, Showing):
     seed: int = Field(0, ge=0, lt=HELD_OUT, description="Seed of the episodes.")
     episodes: int | None = Field(None, ge=3, le=1000, description="Episodes for the scores, or for each skill's.")
     features: Features | None = Field(None, description="Where distance is measured, in place of the stored choice.")
+
+
+def named_modules(env: str, kwargs: dict[str, Any]) -> set[str]:
+    """The modules that making this environment would import."""
+    route = Route.parse(kwargs) if env == NAVIGATION else None
+    inner = named_modules(route.env, route.env_kwargs) if route else set()
+    return inner | ({env.partition(":")[0]} if ":" in env else set())
 
 
 def spelled(value: Any) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from wurl.errors import WurlError
 from wurl.skills import methods
 from wurl.skills.methods import ALL, Preset
-from wurl.skills.options import ControllerTraining, Pretraining
+from wurl.skills.options import NAVIGATION, ControllerTraining, Pretraining
 
 STEPS_PER_SKILL = 60_000
 
@@ -128,11 +128,21 @@ def with_preset(options: Pretraining) -> Pretraining:
     return methods.checked(Pretraining.parse(config | {"per_stage": per_stage}))
 
 
-def controller_preset(options: ControllerTraining, library_env: str, library_name: str) -> ControllerTraining:
-    task = options.task or TASKS.get(library_env)
+def controller_preset(
+    options: ControllerTraining, library_env: str, library_name: str, env_kwargs: Preset | None = None
+) -> ControllerTraining:
+    given, task = options.given(), options.task or TASKS.get(library_env)
+    if options.goals is not None:
+        if options.task not in (None, NAVIGATION):
+            raise WurlError("give a task or goals, not both")
+        body = {"env": library_env, "env_kwargs": env_kwargs or {}}
+        task, given["task_kwargs"] = NAVIGATION, body | options.task_kwargs | {"goals": given["goals"]}
     if task is None:
         raise WurlError(
-            f"{library_env} has no built-in task; name one with --task, or learn skills alone with pretrain"
+            f"{library_env} has no built-in task; give --goals or --task, or learn skills alone with pretrain"
         )
-    preset = CONTROLLER | CONTROLLER_PRESETS.get(task, {}) | {"task": task, "name": f"{library_name}-controller"}
-    return ControllerTraining.parse(preset | ({"steps": None} if options.minutes else {}) | options.given())
+    usual = TASKS.get(library_env, "") if task == NAVIGATION else task
+    preset = CONTROLLER | CONTROLLER_PRESETS.get(usual, {}) | {"task": task, "name": f"{library_name}-controller"}
+    if task == NAVIGATION and library_env in PRESETS and not env_kwargs:  # it need see no more than the skills do
+        preset |= {name: value for name, value in PRESETS[library_env].always.items() if name in ("ignore", "draft")}
+    return ControllerTraining.parse(preset | ({"steps": None} if options.minutes else {}) | given)

@@ -70,8 +70,9 @@ def _fill(target: Any, tree: Any, arrays: list[Tensor]) -> Any:
             now = target.saved()
             target.resume(**{name: _fill(now.get(name), field, arrays) for name, field in fields.items()})
         case {"fields": fields}:
-            for name, field in fields.items():
-                vars(target)[name] = _fill(getattr(target, name, None), field, arrays)
+            filled_fields = {name: _fill(vars(target).get(name), field, arrays) for name, field in fields.items()}
+            vars(target).clear()
+            vars(target).update(filled_fields)
         case {}:
             pass
         case _:

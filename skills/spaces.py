@@ -56,6 +56,7 @@ class Temporal(Space):
     def __init__(self, width: int, options: Pretraining, generator: torch.Generator) -> None:
         self.codes = skill_codes(options, generator.device)
         super().__init__(self.codes.shape[1], ready=False)
+        self.follows, self.drifts = options.method != "metra", 0.1 * self.codes
         self.phi = Model(width, self.width, options, generator)
         self.states, self.moves = Normaliser(width, generator.device), Normaliser(width, generator.device)
         self.log_multiplier = torch.tensor(math.log(FIRST_MULTIPLIER), device=generator.device)
@@ -71,7 +72,19 @@ class Temporal(Space):
         self.moves.update(after - before)
         pairs = (resample(earlier[:, first::2], before.shape[1] * before.shape[2]) for first in (0, 1))
         sides = [torch.cat([old, new.flatten(1, 2)])[:, None] for old, new in zip(pairs, (before, after), strict=True)]
+        if self.follows:
+            self._follow((self(sides[1]) - self(sides[0])).mean((1, 2)))
         self.phi.fit(self._loss, sides)
+
+    def _follow(self, drifts: Tensor) -> None:
+        """Skills that are paid by distance go where they please, so their codes follow them.
+
+        The codes are made orthogonal as columns, or phi would show the one direction in which skills first differed.
+        """
+        count = len(drifts)
+        self.drifts[:count] = self.drifts[:count].lerp(drifts, 0.05)
+        left, _, right = torch.linalg.svd(self.drifts[:count], full_matrices=False)
+        self.codes = left @ right * (count / len(right)) ** 0.5
 
     def sample(self, paths: Tensor, count: int) -> Tensor:
         """Consecutive states in pairs, from which phi goes on learning about this skill."""

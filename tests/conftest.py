@@ -2,15 +2,50 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 import torch
 
 import wurl
+from wurl.pipeline.jobs.plans import job_for
+from wurl.pipeline.processes import Service, answers, free_port
 
 BIN = Path(sys.executable).parent
 TESTS = Path(__file__).parent
+
+
+def execute(options):
+    """A training command without its Prefect server."""
+    return job_for(options).execute(options)
+
+
+def wait_for(condition, seconds=200):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+class MlflowServer:
+    """A real one on loopback, which serves artifacts over HTTP and can be started again."""
+
+    def __init__(self, folder):
+        self.url = f"http://127.0.0.1:{(port := free_port())}"
+        self.arguments = ["mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+        self.arguments += ["--backend-store-uri", f"sqlite:///{folder}/server.db"]
+        self.arguments += ["--artifacts-destination", str(folder / "served")]
+
+    def __enter__(self):
+        self.service = Service("mlflow-server", self.arguments, {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
+        self.service.wait_until(lambda: answers(f"{self.url}/health"))
+        return self
+
+    def stop(self, *_):
+        self.service.__exit__()
+
+    __exit__ = stop
 
 
 def pytest_runtest_setup(item):

@@ -10,14 +10,16 @@ from wurl.skills.learners.ppo import advantages
 from wurl.skills.networks import Normaliser, StackedMLP
 from wurl.skills.options import Pretraining
 from wurl.skills.presets import with_preset
-from wurl.skills.rewards.apwd import APWD, resample
+from wurl.skills.rewards.apwd import APWD
+from wurl.skills.rewards.base import Steps
+from wurl.skills.sketches import resample
 from wurl.skills.stages import Growth
 from wurl.skills.views import TurnedView
 
 
 def grow(**options):
     growth = Growth(with_preset(Pretraining.parse({"device": "cpu"} | options)))
-    for _ in growth.stages:
+    while not growth.done:
         growth.train_stage()
     return growth
 
@@ -48,10 +50,9 @@ def test_a_longer_step_is_discounted_more():
 def test_the_reward_favours_leaving_the_nearest_skill(reward):
     frozen = torch.tensor([[1.0, 0.0], [-30.0, 0.0]])[:, None].expand(-1, 16, -1)
     after = torch.tensor([[0.1, 0.0], [-0.1, 0.0]]).repeat(4, 1)[None, None]
-    apwd = APWD(frozen, Pretraining(reward=reward), torch.Generator().manual_seed(0))
-    toward, away = apwd(torch.zeros_like(after), after).view(4, 2).T
+    apwd = APWD(Pretraining(reward=reward), torch.Generator().manual_seed(0))
+    toward, away = apwd(Steps(torch.zeros_like(after), after, frozen, after, None)).view(4, 2).T
     assert away.min() > toward.max()
-    assert apwd.nearest == pytest.approx(1, abs=0.01)
 
 
 @pytest.mark.parametrize(

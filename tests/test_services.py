@@ -7,10 +7,11 @@ import subprocess
 import httpx
 import psutil
 import pytest
-from conftest import BIN, TESTS
+from conftest import BIN, TESTS, wait_for
 
 import wurl
 from wurl.pipeline.processes import free_port
+from wurl.registry.store import Store
 
 
 class Running:
@@ -55,6 +56,9 @@ def test_its_own_page_can_and_sees_every_deployment(up):
         "pretrain-skills",
         "train-controller",
         "skill-pipeline",
+        "extend-skills",
+        "evaluate-skills",
+        "compare-methods",
         "wd-es",
         "wd-trpo",
         "wd-imitation",
@@ -65,6 +69,40 @@ def test_a_second_up_names_the_busy_port(up, command):
     done = command("wurl", "up", "--port", up.port)
     assert done.returncode == 1
     assert f"port {up.port}" in done.stderr
+
+
+def start(up, flow, **parameters):
+    deployment = httpx.get(f"{up.api}/deployments/name/{flow}/default", trust_env=False).json()["id"]
+    run = httpx.post(
+        f"{up.api}/deployments/{deployment}/create_flow_run", json={"parameters": parameters}, trust_env=False
+    )
+    return f"{up.api}/flow_runs/{run.json()['id']}"
+
+
+def final_state(run):
+    def state():
+        return httpx.get(run, trust_env=False).json()["state"]
+
+    wait_for(lambda: state()["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED"))
+    return state()
+
+
+def test_a_cancelled_run_leaves_nothing_running(up, home):
+    before = set(home.glob("checkpoints/*/progress*"))
+    run, store = start(up, "pretrain-skills", name="cancelled", skills=100), Store()
+    wait_for(lambda: set(home.glob("checkpoints/*/progress*")) - before)
+    (started,) = store.client.search_runs([store.experiment_id], "run_name = 'cancelled'")
+    assert started.data.tags["prefect.flow_run"].endswith(run.rpartition("/")[2])
+    (link,) = httpx.post(
+        f"{up.api}/artifacts/filter", json={"artifacts": {"flow_run_id": {"any_": [run[-36:]]}}}, trust_env=False
+    ).json()
+    assert f"{up.mlflow}/#/experiments/{store.experiment_id}/runs/{started.info.run_id}" in link["data"]
+
+    httpx.post(f"{run}/set_state", json={"state": {"type": "CANCELLING"}}, trust_env=False)
+    assert final_state(run)["type"] == "CANCELLED"
+    wait_for(lambda: not psutil.pid_exists(int(started.data.tags["wurl.process"].split()[-2])))
+    assert Store().client.get_run(started.info.run_id).info.status == "KILLED"
+    assert "cancelled" not in [model.name for model in store.client.search_registered_models()]
 
 
 def test_a_deployed_run_outlives_the_services(up, command):

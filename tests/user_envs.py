@@ -1,5 +1,8 @@
 """Environments as users write them."""
 
+import os
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 from gymnasium import spaces
@@ -8,9 +11,9 @@ from gymnasium import spaces
 class Crane(gymnasium.Env):
     """Float64 readings near 1,000, a constant column, and lopsided action ranges."""
 
-    def __init__(self, speed=0.1, breaks_after=None, ends_after=None, reach=np.inf):
+    def __init__(self, speed=0.1, breaks_after=None, ends_after=None, reach=np.inf, fuse=None):
         self.speed, self.breaks_after, self.ends_after = speed, breaks_after, ends_after
-        self.reach = reach
+        self.reach, self.fuse = reach, fuse
         self.observation_space = spaces.Box(-np.inf, np.inf, (3,), np.float64)
         self.action_space = spaces.Box(np.array([0.0, -3.0]), np.array([10.0, -1.0]), dtype=np.float64)
         self.lifetime = 0
@@ -23,7 +26,10 @@ class Crane(gymnasium.Env):
     def step(self, action):
         assert self.action_space.contains(action), action
         self.steps, self.lifetime = self.steps + 1, self.lifetime + 1
-        self.place = self.place + self.speed * (action - [5, -2]) / [5, 1]
+        self.place = self.place + np.array(self.speed) * (action - [5, -2]) / [5, 1]
+        if self.fuse and self.lifetime > 40 and Path(self.fuse).exists():  # crashes the process, once
+            Path(self.fuse).unlink()
+            os._exit(1)
         broken = self.breaks_after is not None and self.lifetime > self.breaks_after
         ends = self.steps == self.ends_after or np.abs(self.place - 1000).max() > self.reach
         return np.append(self.place, np.nan if broken else 7), 1.0, bool(ends), False, {}
@@ -38,6 +44,14 @@ def crane_with_too_many_readings():
     return gymnasium.wrappers.TransformObservation(Crane(), lambda seen: np.append(seen, 0), None)
 
 
+def crane_among_noise():
+    env = Crane()
+    space = spaces.Box(-np.inf, np.inf, (6,), np.float64)
+    return gymnasium.wrappers.TransformObservation(
+        env, lambda seen: np.append(seen, env.np_random.normal(0, 50, 3)), space
+    )
+
+
 def crane_with_tenths():
     env = Crane()
     env.action_space = spaces.Box(-0.1, 0.1, (2,), np.float64)
@@ -46,5 +60,6 @@ def crane_with_tenths():
 
 gymnasium.register("Crane-v0", Crane, max_episode_steps=50)
 gymnasium.register("DictCrane-v0", crane_with_dict_observations)
+gymnasium.register("NoisyCrane-v0", crane_among_noise, max_episode_steps=50)
 gymnasium.register("WideCrane-v0", crane_with_too_many_readings)
 gymnasium.register("TenthsCrane-v0", crane_with_tenths)

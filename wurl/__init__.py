@@ -71,6 +71,7 @@ for _name, _steps in {
     "wurl/Ant-v0": 200,
     "wurl/FreeRunNavigation-v0": 1000,
     "wurl/AntNavigation-v0": 1000,
+    "wurl/Navigation-v0": 1000,
     "wurl/PointWall-v0": 50,
     "wurl/AntWall-v0": 400,
     "wurl/PointPush-v0": 50,

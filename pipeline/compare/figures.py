@@ -37,7 +37,7 @@ def write(folder: Path, table: list[dict[str, Any]], outcomes: Outcomes, store: 
         "curves.png": _curves(results, store),
     }
     for name, figure in drawn.items():
-        figure.savefig(folder / name)
+        figure.savefig(folder / name, bbox_inches="tight")
     return [folder / name for name in drawn]
 
 

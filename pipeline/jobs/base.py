@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Any, ClassVar
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from wurl.errors import WurlError
 from wurl.pipeline import plots
-from wurl.pipeline.checkpoints import Checkpoint, checkpoint_for, command_key, digest
+from wurl.pipeline.checkpoints import Checkpoint, checkpoint_for, digest
 from wurl.pipeline.links import UNLINKED, Links
 from wurl.pipeline.progress import Point, stderr, tracking
 from wurl.pipeline.promotion import check_requirements, promote
@@ -89,8 +90,8 @@ class Job(ABC):
             job = cls.from_config(
                 options, checkpoint.remember("config.json", lambda: cls.resolve(options).model_dump(mode="json"))
             )
-            fingerprint = digest(command_key(options), job.inputs)
-            if reuse and (done := job.store.made_by(job.name, fingerprint)):
+            fingerprint = digest(version("wurl"), job.config.model_dump(mode="json", exclude={"resume"}), job.inputs)
+            if reuse and options.resume and (done := job.store.made_by(job.name, fingerprint)):
                 job.close()
                 return job._result(job.store.load(done)) | {"reused": True}
             with job._running(checkpoint, links):

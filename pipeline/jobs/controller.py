@@ -1,19 +1,21 @@
 """Learning a controller on a library's skills."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
+from wurl.errors import WurlError
 from wurl.hrl.controller import MetaTraining
-from wurl.pipeline.environments import report_change
+from wurl.pipeline.environments import chosen_env, report_change
 from wurl.pipeline.jobs.base import Job, Step, first_observations
 from wurl.pipeline.progress import stderr
 from wurl.registry import bundles
 from wurl.registry.references import load_library
 from wurl.skills.envs.navigation import Navigation
 from wurl.skills.envs.probe import probe
-from wurl.skills.options import ControllerTraining
+from wurl.skills.options import NAVIGATION, ControllerTraining, Route, named_modules
 from wurl.skills.presets import controller_preset, default_name
 from wurl.skills.returns import EPISODES, remembering, score_policy
 
@@ -30,17 +32,24 @@ class ControllerJob(Job):
         training = MetaTraining(config, library, [*terms.columns.tolist(), *terms.left.tolist()])
         super().__init__(config, training, [library.sha256, probe(config.task, config.task_kwargs)])
         env, kwargs = library.metadata["env"], library.metadata["env_kwargs"]
-        kwargs = config.task_kwargs if config.task == env else kwargs
-        named = env.rpartition(":")[0] in ("", config.task.rpartition(":")[0])  # else its module must not be imported
-        self.env_changed = named and report_change(library, config.library, env, kwargs)
+        if config.task == NAVIGATION:
+            env, kwargs = attrgetter("env", "env_kwargs")(Route.parse(config.task_kwargs))
+        elif config.task == env:
+            kwargs = config.task_kwargs
+        may_run = named_modules(env, kwargs) <= named_modules(config.task, config.task_kwargs)
+        self.env_changed = may_run and report_change(library, config.library, env, kwargs)
 
     @classmethod
     def resolve(cls, options: ControllerTraining) -> ControllerTraining:
         library = load_library(options.library)
-        env = library.metadata["env"]
+        env, kwargs = library.metadata["env"], library.metadata["env_kwargs"]
+        if options.goals is not None:
+            env, kwargs = chosen_env(library, options.library, options.env, options.env_kwargs)
+        elif options.env or options.env_kwargs is not None:
+            raise WurlError("env is the body for goals; name a task with --task")
         exact = {"library": str(library.origin or options.library)}  # an alias may move
         name = library.origin.name if library.origin else default_name(env)
-        return controller_preset(ControllerTraining.parse(options.given() | exact), env, name)
+        return controller_preset(ControllerTraining.parse(options.given() | exact), env, name, kwargs)
 
     @classmethod
     def from_config(cls, options: Any, config: dict[str, Any]) -> Job:
@@ -60,5 +69,5 @@ class ControllerJob(Job):
         act = remembering(self.model.act, config.episodes or EPISODES, chosen)
         scores, rollout = score_policy(act, str(config.task), config.task_kwargs, config.seed, config.episodes)
         bundles.check_controller(self.model, self.chooser, self.library, first_observations(task, rollout))
-        goals = task.goals.tolist() if isinstance(task, Navigation) else []
+        goals = task.goals[0].tolist() if isinstance(task, Navigation) and not task.drawn else []
         self._record_task(task, scores, rollout, np.stack(chosen, 1), goals=goals, env_changed=self.env_changed)

@@ -36,7 +36,7 @@ def plan_pipeline(options: Pipeline) -> tuple[Pretraining, dict[str, Any]]:
     given = options.given()
     task_kwargs = options.env_kwargs if options.task == options.env else {}
     second: dict[str, Any] = {"seed": options.seed, "task_kwargs": task_kwargs}
-    second |= {key: given.pop(key) for key in ("task", "task_kwargs") if key in given}
+    second |= {key: given.pop(key) for key in ("task", "task_kwargs", "goals", "horizon") if key in given}
     second |= {key: given[key] for key in ("experiment", "resume") if key in given}
     if options.steps:
         second["steps"] = max(1, round(options.steps * CONTROLLER_SHARE))
@@ -51,7 +51,7 @@ def plan_pipeline(options: Pipeline) -> tuple[Pretraining, dict[str, Any]]:
 def check_controller_to_come(library: Any, given: dict[str, Any]) -> None:
     """Whether a controller with these options could be trained on a library with those."""
     options = ControllerTraining.parse(given | {"library": library.name})
-    controller = controller_preset(options, library.env, str(library.name))
+    controller = controller_preset(options, library.env, str(library.name), library.env_kwargs)
     env, task = (
         make_env(library.env, library.env_kwargs, 1, 0),
         make_env(str(controller.task), controller.task_kwargs, 1, 0),

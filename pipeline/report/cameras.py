@@ -71,8 +71,9 @@ def _from_above(env: BatchEnv, name: str, width: int) -> Camera:
         pen = ImageDraw.Draw(picture := Image.new("RGB", (width, width), "white"))
         for (left, right), (bottom, top) in WALLS.get(name, ()):
             pen.rectangle([pixel(left, top), pixel(right, bottom)], "lightgrey")
-        for goal in env.goals.tolist() if isinstance(env, Navigation) else ():
-            pen.circle(pixel(*goal), width / (high - low), outline="green")
+        if isinstance(env, Navigation):
+            for goal in env.goals[0].tolist():
+                pen.circle(pixel(*goal), env.radius * width / (high - low), outline="green")
         pen.line(trail, "steelblue", 2)
         pen.circle(trail[-1], width / 50, "orangered")
         return np.asarray(picture)

@@ -54,7 +54,12 @@ def render(model: Model, title: str, clips: list[bytes], hint: str) -> str:
         notes=[note for note in (twin_note(cards), metadata.get("stopped"), hint) if note],
         scores=[(SCORES.get(name, name), f"{value:.4g}") for name, value in metadata["scores"].items()],
         size=SIZE,
-        map=Map(paths, plots.WALLS.get(metadata["env"], ()), metadata["axes"], metadata.get("goals", [])),
+        map=Map(
+            paths,
+            plots.WALLS.get(metadata["env"], ()),
+            metadata["axes"],
+            [goal for goal in metadata.get("goals", []) if len(goal) == 2],
+        ),
         route=route and (metadata.get("route_skills") or [None] * len(route)),
         colours=plots.colours(max(1, len(cards))),
         distances=distances.tolist(),

@@ -112,6 +112,9 @@ class BatchEnv(ABC):
         """How near states [..., columns] are to a fall, from 0 to about 1. Optional."""
         return torch.zeros_like(state[..., 0])
 
+    def reseed(self) -> None:  # noqa: B027
+        """Seed any randomness of its own from `rng`. Optional."""
+
     def hand_over(self, rows: Tensor) -> None:  # noqa: B027
         """Leave `rows` where they are, but moving as another skill might have left them. Optional."""
 

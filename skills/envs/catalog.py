@@ -12,6 +12,7 @@ from wurl.skills.envs.base import CPU, BatchEnv
 from wurl.skills.envs.navigation import Navigation
 from wurl.skills.envs.particles import FreeRun, TreeMaze
 from wurl.skills.envs.vector import VectorEnv
+from wurl.skills.options import NAVIGATION, Route
 
 PARTICLES = {"wurl/FreeRun-v0": FreeRun, "wurl/TreeMaze-v0": TreeMaze}
 BUILT_IN: dict[str, Callable[[int, int, torch.device], BatchEnv]] = {
@@ -36,14 +37,17 @@ LONGEST_EPISODE = 1000  # for an environment with no time limit of its own
 
 
 def is_batched(name: str, kwargs: dict[str, Any]) -> bool:
-    return name in BUILT_IN and not kwargs
+    return name == NAVIGATION or (name in BUILT_IN and not kwargs)
 
 
 def make_env(
     name: str, kwargs: dict[str, Any], size: int, seed: int, device: torch.device = CPU, at_most: int | None = None
 ) -> BatchEnv:
     """`size` simulations, ready to step, with episodes of `at_most` that many steps."""
-    if is_batched(name, kwargs):
+    env: BatchEnv
+    if name == NAVIGATION:
+        env, spec = _navigation(Route.parse(kwargs), size, seed, device), gymnasium.spec(name)
+    elif is_batched(name, kwargs):
         env, spec = BUILT_IN[name](size, seed, device), gymnasium.spec(name)
     elif name in BUILT_IN and name.startswith("wurl/"):
         raise WurlError(f"{name} takes no arguments; got {kwargs}")
@@ -53,3 +57,9 @@ def make_env(
     env.time_limit = min(filter(None, (spec.max_episode_steps, at_most)), default=LONGEST_EPISODE)
     env.reset()
     return env
+
+
+def _navigation(route: Route, size: int, seed: int, device: torch.device) -> Navigation:
+    unlimited = {} if is_batched(route.env, route.env_kwargs) else {"max_episode_steps": -1}
+    body = make_env(route.env, route.env_kwargs | unlimited, size, seed, device)
+    return Navigation(body, route.goals, route.step_reward, route.radius, route.reach)

@@ -1,71 +1,112 @@
-"""Visit goals in order."""
+"""Visit goals in order, with any body that has a position."""
 
-import math
 from collections.abc import Collection, Sequence
-from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from wurl.errors import WurlError
 from wurl.skills.envs.base import BatchEnv, Outcome, unbounded
 
-GOAL_RADIUS, GOAL_REWARD = 1.0, 50.0
+GOAL_REWARD = 50.0
 
 
 class Navigation(BatchEnv):
-    """The observation is the body's, followed by the offset from the body to its current goal."""
+    """The observation is the body's, followed by the offset from the body to its current goal.
 
-    def __init__(self, body: BatchEnv, goals: Sequence[tuple[float, float]], step_reward: float) -> None:
+    `goals` are points, or a number of them that each episode draws afresh, each within `reach` of the one before.
+    """
+
+    def __init__(
+        self,
+        body: BatchEnv,
+        goals: Sequence[Sequence[float]] | int,
+        step_reward: float = 0,
+        radius: float = 1,
+        reach: float = 4,
+    ) -> None:
         super().__init__(body.size, 0, body.device)
-        self.body, self.goals, self.step_reward, self.rng = body, self._tensor(goals), step_reward, body.rng
-        self.observation_space, self.action_space = unbounded(body.observation_size + 2), body.action_space
-        self.position_columns, self.contact_columns = body.position_columns, body.contact_columns
+        self.width = len(body.position_columns)
+        if not self.width:
+            raise WurlError("goals need an environment with a position; put x_position and y_position in its info")
+        self.drawn = isinstance(goals, int)
+        points = np.zeros((goals, self.width)) if isinstance(goals, int) else np.array(goals, np.float32)
+        if points.shape[1] != self.width:
+            raise WurlError(f"each goal needs {self.width} numbers, as the position has; got {points.shape[1]}")
+        self.body, self.step_reward, self.radius, self.reach, self.rng = body, step_reward, radius, reach, body.rng
+        self.goals = self._tensor(points).expand(self.size, -1, -1)
+        self.observation_space, self.action_space = unbounded(body.observation_size + self.width), body.action_space
+        self.offset_columns = slice(body.observation_size, self.observation_size)
+        shift = self.width * (body.position_columns.start >= body.observation_size)  # it comes after the offset
+        self.position_columns = range(body.position_columns.start + shift, body.position_columns.stop + shift)
+        self.contact_columns = body.contact_columns
         self.releases_gil, self.control_period = body.releases_gil, body.control_period
-        legs = [math.dist(*leg) for leg in pairwise(goals)]
-        self.route_after = self._tensor([sum(legs[goal:]) for goal in range(len(goals) + 1)])
-        self.reached = torch.zeros_like(self.age)
+        self.reached, self.rows = torch.zeros_like(self.age), torch.arange(self.size, device=self.device)
+        body.time_limit = self.time_limit  # the task has a limit of its own
+        self._measure_route()
+        self._observe()
 
     @property
     def progress(self) -> Tensor:
         """Minus the length of the straight route through the goals that are left."""
-        return -self.state[:, -2:].norm(dim=1) - self.route_after[self.reached]
+        return -self.state[:, self.offset_columns].norm(dim=1) - self.route_after[self.rows, self.reached]
+
+    def _measure_route(self) -> None:
+        legs = torch.nn.functional.pad(self.goals.diff(dim=1).norm(dim=2), (0, 2))
+        self.route_after = legs.flip(1).cumsum(1).flip(1)
 
     def _offset(self) -> Tensor:
-        return self.goals[self.reached.clamp_max(len(self.goals) - 1)] - self.body.position
+        return self.goals[self.rows, self.reached.clamp_max(self.goals.shape[1] - 1)] - self.body.position
 
     def _reset(self, rows: Tensor) -> None:
         self.body.reset(rows)
         self.reached = self.reached.masked_fill(rows, 0)
+        if self.drawn:
+            directions = torch.nn.functional.normalize(self._tensor(self.rng.normal(size=self.goals.shape)), dim=2)
+            legs = directions * self._tensor(self.rng.uniform(0.5, 1, (*self.goals.shape[:2], 1)) * self.reach)
+            self.goals = torch.where(rows[:, None, None], self.body.position[:, None] + legs.cumsum(1), self.goals)
+            self._measure_route()
         self._observe()
 
     def reset_in_pairs(self) -> None:
         self.reset()
         self.body.reset_in_pairs()
+        self.goals = self.goals[::2].repeat_interleave(2, 0)
+        self._measure_route()
         self._observe()
 
     def _observe(self) -> None:
-        self.state = torch.cat([self.body.observation, self._offset()], 1)
+        body = self.body
+        self.state = torch.cat([body.observation, self._offset(), body.state[:, body.observation_size :]], 1)
 
     def _step(self, action: Tensor) -> Outcome:
-        outcome = self.body.step(action)
-        arrived = (self._offset().norm(dim=1) <= GOAL_RADIUS) & (self.reached < len(self.goals))
+        outcome, count = self.body.step(action), self.goals.shape[1]
+        arrived = (self._offset().norm(dim=1) <= self.radius) & (self.reached < count)
         self.reached = self.reached + arrived
         self._observe()
-        finished = self.reached == len(self.goals)
         return outcome._replace(
-            reward=GOAL_REWARD * arrived + self.step_reward, terminated=outcome.terminated | finished
+            reward=GOAL_REWARD * arrived + self.step_reward, terminated=outcome.terminated | (self.reached == count)
         )
 
     def saved(self) -> dict[str, Any]:
-        return super().saved() | {"body": self.body, "reached": self.reached}
+        return super().saved() | {"body": self.body, "reached": self.reached, "goals": self.goals}
 
     def resume(self, **saved: Any) -> None:
         super().resume(**saved)
-        self.reached = saved["reached"]
+        self.reached, self.goals = saved["reached"], saved["goals"]
+        self._measure_route()
+        self._observe()
+
+    def reseed(self) -> None:
+        self.body.reseed()
 
     def observe_only(self, columns: Collection[int], rewarded: bool) -> None:
         self.body.observe_only(columns, rewarded=False)
 
     def use_draft_physics(self, draft: bool) -> None:
         self.body.use_draft_physics(draft)
+
+    def close(self) -> None:
+        self.body.close()

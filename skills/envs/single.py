@@ -7,20 +7,21 @@ import numpy as np
 import torch
 
 from wurl.errors import WurlError
-from wurl.skills.envs.base import CPU
-from wurl.skills.envs.catalog import BUILT_IN
+from wurl.skills.envs.catalog import make_env
 
 
 class SingleEnv(gymnasium.Env):
-    def __init__(self, name: str, render_mode: None = None) -> None:
+    def __init__(self, name: str, render_mode: None = None, **arguments: Any) -> None:
         if render_mode is not None:
             raise WurlError(f"{name} does not render; got render_mode={render_mode!r}")
-        self.batch = BUILT_IN[name](1, 0, CPU)
+        self.batch = make_env(name, arguments, 1, 0)
         self.observation_space, self.action_space = self.batch.observation_space, self.batch.action_space
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)
         self.batch.rng.bit_generator.state = self.np_random.bit_generator.state
+        if seed is not None:
+            self.batch.reseed()
         self.batch.reset()
         self.np_random.bit_generator.state = self.batch.rng.bit_generator.state
         return self._observe()
@@ -33,5 +34,5 @@ class SingleEnv(gymnasium.Env):
         return observation, outcome.reward.item(), bool(outcome.terminated), False, info
 
     def _observe(self) -> tuple[np.ndarray, dict]:
-        x, y = self.batch.position[0].tolist()
-        return self.batch.observation[0].numpy().copy(), {"x_position": x, "y_position": y}
+        position = zip(("x_position", "y_position"), self.batch.position[0].tolist(), strict=False)
+        return self.batch.observation[0].numpy().copy(), dict(position)

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import logging
 import os
 from typing import Any
 
@@ -40,6 +41,9 @@ class VectorEnv(BatchEnv):
             fresh = self._read(*self.envs.reset(options={"reset_mask": rows.cpu().numpy()}))
             self.state = torch.where(rows[:, None], fresh, self.state)
 
+    def reseed(self) -> None:
+        self.envs.reset(seed=self.rng.integers(2**31, size=self.size).tolist())
+
     def reset_in_pairs(self) -> None:
         seeds: list[Any] = self.rng.integers(2**31, size=self.size // 2).repeat(2).tolist()
         self.state, self.age = self._read(*self.envs.reset(seed=seeds)), torch.zeros_like(self.age)
@@ -77,6 +81,7 @@ def _register_dm_control() -> None:
     os.environ.setdefault("MUJOCO_GL", "disable")  # or it looks for a display
     try:
         importlib.import_module("shimmy.dm_control_compatibility")
+        logging.getLogger("absl").setLevel(logging.ERROR)  # it warns of its own models, for every simulation
     except ImportError as error:
         raise WurlError("DeepMind Control tasks need an extra: pip install 'wurl[dm-control]'") from error
 

@@ -106,6 +106,7 @@ class TrustRegionTraining(Guided, OnPolicy):
     radius: Positive | None = Field(
         None, description="Size of the region: 0.02 of KL, or for Wasserstein a jitter of 0.12 half action ranges."
     )
+    damping: float = Field(0.1, ge=0, description="Added to the curvature, so that little-known directions stay put.")
     segment_steps: Count = Field(16, description="Length of the stretches of trajectory that are embedded.")
     first_noise: Positive = Field(0.7, description="Exploration noise at first, in half action ranges; it is learned.")
     weight_noise: float = Field(0, ge=0, description="First noise of each weight, also learned; 0.017 is NoisyNet.")

@@ -13,7 +13,7 @@ from wurl.skills.learners.ppo import advantages
 from wurl.skills.networks import Adam, StackedMLP, mlp
 from wurl.skills.views import View
 
-GRADIENT_STEPS, DAMPING = 10, 0.1
+GRADIENT_STEPS = 10
 SHRINK, TRIES = 0.8, 12
 
 
@@ -82,7 +82,7 @@ class TRPO:
         def gain(new: Normal) -> Tensor:
             return ((new.log_probability(rollout.action) - likelihood).exp() * advantage).mean()
 
-        step = _natural_step(flat, gain(now), region.local(now), region.reach)
+        step = _natural_step(flat, gain(now), region.local(now), region.reach, options.damping)
         with torch.no_grad():
             for shrunk in range(TRIES):
                 candidate = self._unflatten(flat + SHRINK**shrunk * step)
@@ -110,7 +110,7 @@ class TRPO:
                 self.optimiser.minimise(error, self.options.learning_rate * (1 - 0.9 * progress))
 
 
-def _natural_step(flat: Tensor, gain: Tensor, divergence: Tensor, reach: float) -> Tensor:
+def _natural_step(flat: Tensor, gain: Tensor, divergence: Tensor, reach: float, damping: float) -> Tensor:
     """The step x along H^-1 g with x H x / 2 = reach, by conjugate gradients; g is the gain's, H the divergence's."""
     (residual,) = torch.autograd.grad(gain, flat, retain_graph=True)
     (slope,) = torch.autograd.grad(divergence, flat, create_graph=True)
@@ -120,7 +120,7 @@ def _natural_step(flat: Tensor, gain: Tensor, divergence: Tensor, reach: float) 
 
     step, direction = torch.zeros_like(residual), residual
     for _ in range(GRADIENT_STEPS):
-        bent, size = curved(direction) + DAMPING * direction, residual @ residual
+        bent, size = curved(direction) + damping * direction, residual @ residual
         if size < 1e-12:
             break
         length = size / (direction @ bent)

@@ -1,0 +1,35 @@
+"""The WURL paper's figures and its Table 2, and coverage against METRA. Each row is one `wurl compare`."""
+
+from common import arguments, compare
+
+RIVALS = "diayn,diayn-i,dads,dads-i,metra"
+GROWN = "apwd:skills=4,apwd:skills=10,apwd,apwd:aggregate=min,apwd:aggregate=mean,diayn:skills=10"
+ROWS = {
+    "two-skills": {"methods": "apwd,pwd,tf1,tf2,diayn,dads", "skills": 2, "steps": 200_000},
+    "ten-skills": {"methods": f"apwd,pwd,{RIVALS}", "steps": 1_000_000},
+    "ten-skills-sac": {"methods": "apwd:learner=sac,apwd:features=learned", "steps": 1_000_000, "seeds": 3},
+    "freerun-navigation": {"methods": "apwd,diayn-i,dads-i", "steps": 1_000_000, "controller": True, "seeds": 3},
+    "freerun-growth": {"methods": GROWN, "skills": 24, "steps": 2_400_000, "seeds": 1},
+    "maze-growth": {"env": "wurl/TreeMaze-v0", "methods": GROWN, "skills": 24, "steps": 2_400_000, "seeds": 1},
+    "maze": {"env": "wurl/TreeMaze-v0", "methods": "apwd"},
+    "push": {"env": "wurl/PointPush-v0", "methods": "apwd", "skills": 5, "seeds": 1},
+    "billiard": {"env": "wurl/PointBilliard-v0", "methods": "apwd", "seeds": 1},
+    "ant-navigation": {
+        "env": "wurl/Ant-v0",
+        "methods": "apwd,diayn-i,dads-i",
+        "minutes": 2,
+        "controller_options": {"minutes": 1},
+        "seeds": 1,
+    },
+    "coverage": {
+        "env": "Ant-v5",
+        "methods": "apwd,apwd:features=learned,metra",
+        "skills": 16,
+        "minutes": 4,
+        "seeds": 1,
+    },
+}
+
+chosen = arguments(__doc__, ROWS)
+for row in chosen.rows:
+    compare(row, chosen, **ROWS[row])

@@ -1,0 +1,116 @@
+"""`wurl compare` in local processes, and on a real Dask cluster."""
+
+import csv
+import json
+import os
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from conftest import BIN, TESTS, MlflowServer, wait_for
+
+import wurl
+from wurl.pipeline.compare import table
+from wurl.pipeline.compare.comparison import Comparison
+from wurl.pipeline.compare.options import Comparing, cells
+from wurl.pipeline.processes import Service, free_port
+from wurl.registry.store import Store
+
+
+def test_methods_carry_their_own_options_at_one_budget():
+    found = cells(Comparing.parse({"methods": "apwd:features=0,1:learner=sac, metra,plain-es", "seeds": 2, "seed": 7}))
+    assert [cell.options.seed for cell in found] == [7, 7, 7, 8, 8, 8]
+    assert len({cell.options.steps for cell in found}) == 1
+    first, second, third = (cell.options for cell in found[:3])
+    assert (first.features, first.learner, third.regulariser) == ((0, 1), "sac", "none")
+    assert first.scored_on == second.scored_on == "observation"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"methods": "apwd,dyain"}, "no 'dyain'"),
+        ({"methods": "tf1", "skills": 10}, "tf1 sets two skills"),
+        ({"methods": "apwd:steps=5"}, "the same for every method"),
+        ({"options": {"hiden": 3}}, "'hiden'"),
+        ({"methods": "apwd", "env": "Pendulum-v1", "controller": True}, "no built-in task"),
+        ({"methods": "apwd", "cluster": "127.0.0.1:1"}, "needs an MLflow server"),
+    ],
+)
+def test_bad_input_is_refused_before_any_cell(options, message):
+    with pytest.raises(wurl.WurlError, match=message):
+        Comparison(Comparing.parse(options))
+
+
+def test_intervals_are_students():
+    (row,) = table.rows([{"method": "m", "error": None, "scores": {"dsr": value}} for value in (1, 2, 3, 4, 5)])
+    assert row["scores"]["dsr"] == pytest.approx({"mean": 3, "interval": 1.9632}, abs=1e-4)
+
+
+def test_a_crashed_cell_loses_no_other_and_only_it_runs_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(TESTS))
+    (fuse := tmp_path / "fuse").touch()
+    given = {"env": "user_envs:Crane-v0", "env_kwargs": {"fuse": str(fuse)}, "methods": "apwd,kl-trpo", "seeds": 2}
+    given |= {"skills": 2, "steps": 1500, "episodes": 3, "options": {"simulations": 4}, "workers": 1}
+    given |= {
+        "output": tmp_path / "out",
+        "task": "user_envs:Crane-v0",
+        "controller_options": {"steps": 500, "simulations": 2},
+    }
+
+    first = Comparison(Comparing.parse(given)).execute()
+    assert [cell["error"] for cell in first["cells"]] == ["its process crashed or was killed", None, None, None]
+    again = Comparison(Comparing.parse(given)).execute()
+    assert [cell["reused"] for cell in again["cells"]] == [False, True, True, True]
+    assert [(row["seeds"], "controller_return" in row["scores"]) for row in again["table"]] == [(2, True), (2, False)]
+
+    store = Store()
+    files = {"table.md", "cells.csv", "bars.png", "trajectories.png", "curves.png"}
+    assert {file.path for file in store.client.list_artifacts(again["run_id"])} == files
+    assert {file.name for file in Path(again["output"]).iterdir()} == files
+    with (tmp_path / "out/cells.csv").open() as file:
+        assert [float(row["return"]) for row in csv.DictReader(file) if row["method"] == "kl-trpo"] == [50, 50]
+    assert not [run for run in store.running([store.experiment_id]) if "mlflow.parentRunId" in run.data.tags]
+
+
+def test_a_cluster_outlives_a_killed_worker(tmp_path, monkeypatch):
+    address = f"tcp://127.0.0.1:{(port := free_port())}"
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with ExitStack() as stack:
+        server = stack.enter_context(MlflowServer(tmp_path))
+        stack.enter_context(Service("scheduler", ["dask", "scheduler", "--port", str(port), *local], {}))
+        alone = ["dask", "worker", address, "--nthreads", "1", "--no-nanny", *local]
+        homes = [{"WURL_HOME": str(tmp_path / f"worker-{number}"), "OMP_NUM_THREADS": "1"} for number in (0, 1)]
+        workers = [stack.enter_context(Service(f"dask-{n}", alone, home)) for n, home in enumerate(homes)]
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", server.url)
+        line = [
+            "compare",
+            "--methods",
+            "apwd,diayn",
+            "--skills",
+            "2",
+            "--seeds",
+            "2",
+            "--steps",
+            "2e5",
+            "--episodes",
+            "3",
+        ]
+        line += ["--cluster", address, "--json"]
+        comparing = subprocess.Popen([BIN / "wurl", *line], cwd=tmp_path, env=os.environ, stdout=subprocess.PIPE)
+        stack.callback(comparing.kill)
+        store, victim = Store(), workers[0].process
+
+        def is_training():
+            return any(
+                f" {victim.pid} " in run.data.tags["wurl.process"] for run in store.running([store.experiment_id])
+            )
+
+        wait_for(is_training)
+        victim.kill()
+        result = json.loads(comparing.communicate(timeout=300)[0])
+        assert (comparing.returncode, [row["seeds"] for row in result["table"]]) == (0, [2, 2])
+        statuses = [run.info.status for run in store.client.search_runs([store.experiment_id])]
+        assert sorted(statuses) == ["FINISHED"] * 5 + ["KILLED"]
+        assert len(store.versions()) == 4

@@ -1,0 +1,85 @@
+"""A loop that is rebuilt from a snapshot ends exactly where the unbroken one does."""
+
+import io
+
+import pytest
+import torch
+from conftest import TESTS
+
+import wurl
+from wurl.hrl.controller import MetaTraining
+from wurl.skills import snapshots
+from wurl.skills.guided import presets as guided
+from wurl.skills.guided.options import Exploring, TrustRegionTraining
+from wurl.skills.guided.trainers import TRAINERS
+from wurl.skills.options import ControllerTraining, Pretraining
+from wurl.skills.presets import controller_preset, with_preset
+from wurl.skills.stages import Growth
+
+
+def check_resuming(make, finish, tries=(0.1, 0.45, 0.8, 1)):
+    loop, saved = make(), []
+
+    def save():
+        snapshots.save(loop, file := io.BytesIO(), {})
+        saved.append(file.getvalue())
+
+    loop.budget.at_rest = save
+    unbroken = finish(loop)
+    save()
+    assert len(saved) > 3
+    for share in tries:
+        again = make()
+        snapshots.load(again, io.BytesIO(saved[round(share * (len(saved) - 1))]))
+        resumed = finish(again)
+        assert again.budget.steps == loop.budget.steps
+        for own, other in zip(
+            (resumed.shift, *resumed.weights, *resumed.biases),
+            (unbroken.shift, *unbroken.weights, *unbroken.biases),
+            strict=True,
+        ):
+            assert torch.equal(own, other), share
+
+
+def grown(growth):
+    while not growth.done:
+        growth.train_stage()
+    return growth.skills
+
+
+SHORT = {"skills": 3, "simulations": 6, "episode_steps": 10, "rollout_steps": 10, "steps": 3000, "epochs": 1}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"per_stage": 2, "sharing": "weights", "features": "standardised"},
+        {"learner": "sac", "method": "dads", "batch": 32, "steps": 600},
+        {"method": "pwd", "rollout_steps": 4, "steps": 1000},
+        {"features": "learned", "per_stage": 2, "steps": 1200},
+        {"env": "Ant-v5", "per_stage": 2, "rollout_steps": 2, "steps": 1500, "hidden": 16},
+        {"env": "Hopper-v5", "per_stage": 2, "rollout_steps": 2, "steps": 1500, "hidden": 16},
+    ],
+)
+def test_a_library(options):
+    config = with_preset(Pretraining.parse(SHORT | {"device": "cpu"} | options))
+    check_resuming(lambda: Growth(config), grown)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        Exploring(env="wurl/PointWall-v0", steps=4000, simulations=8, embedding="state-visits"),
+        TrustRegionTraining(env="Hopper-v5", steps=1000, simulations=4, rollout_steps=32, weight_noise=0.01),
+    ],
+)
+def test_a_policy(options):
+    config = guided.with_preset(options)
+    check_resuming(lambda: TRAINERS[type(config)](config), lambda trainer: trainer.train())
+
+
+def test_a_controller():
+    library = wurl.load(TESTS / "stored/format-1/library.onnx")
+    config = controller_preset(ControllerTraining(library="x", steps=3000, simulations=4), "wurl/FreeRun-v0", "x")
+    check_resuming(lambda: MetaTraining(config, library, [2, 3]), lambda training: training.train())
