@@ -7,8 +7,8 @@ GROWN = "apwd:skills=4,apwd:skills=10,apwd,apwd:aggregate=min,apwd:aggregate=mea
 ROWS = {
     "two-skills": {"methods": "apwd,pwd,tf1,tf2,diayn,dads", "skills": 2, "steps": 200_000},
     "ten-skills": {"methods": f"apwd,pwd,{RIVALS}", "steps": 1_000_000},
-    "ten-skills-sac": {"methods": "apwd:learner=sac,apwd:features=learned", "steps": 1_000_000, "seeds": 3},
-    "freerun-navigation": {"methods": "apwd,diayn-i,dads-i", "steps": 1_000_000, "controller": True, "seeds": 3},
+    "sac-and-learned": {"methods": "apwd:learner=sac,apwd:features=learned", "steps": 1_000_000, "seeds": 2},
+    "freerun-navigation": {"methods": "apwd,diayn-i,dads-i", "steps": 1_000_000, "controller": True, "seeds": 2},
     "freerun-growth": {"methods": GROWN, "skills": 24, "steps": 2_400_000, "seeds": 1},
     "maze-growth": {"env": "wurl/TreeMaze-v0", "methods": GROWN, "skills": 24, "steps": 2_400_000, "seeds": 1},
     "maze": {"env": "wurl/TreeMaze-v0", "methods": "apwd"},
@@ -25,7 +25,7 @@ ROWS = {
         "env": "Ant-v5",
         "methods": "apwd,apwd:features=learned,metra",
         "skills": 16,
-        "minutes": 4,
+        "minutes": 3.5,
         "seeds": 1,
     },
 }

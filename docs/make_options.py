@@ -3,7 +3,8 @@
 from wurl.pipeline.cli import COMMANDS
 from wurl.skills.guided import presets as guided
 from wurl.skills.guided.options import Evolving, Exploring, Guided, Imitating, TrustRegionTraining
-from wurl.skills.options import ControllerTraining, OnPolicy, Options, Pretraining, Training, spelled
+from wurl.skills.methods import METHODS
+from wurl.skills.options import ControllerTraining, OnPolicy, Options, Pretraining, Route, Running, Training, spelled
 from wurl.skills.presets import PRESETS, TASKS, controller_preset, with_preset
 
 INTRODUCTION = """# Options
@@ -13,8 +14,7 @@ of the deployment (`-p per_stage=2`) and a key of a `--config` file in YAML, JSO
 both win over the environment's preset. Lists are written `0,1,5-7`, and the empty one `none`.
 
 The same seed and `steps` give the same skills on the same CPU. However small its budget, a stage runs up to two
-rollouts and three episodes in every simulation. A budget does not cover evaluation.
-A library has at most 1,000 skills."""
+rollouts and three episodes in every simulation. A budget does not cover evaluation."""
 
 
 def table(title: str, header: list[str], rows: list[list[str]]) -> None:
@@ -33,7 +33,7 @@ def options(title: str, model: type[Options], *parents: type[Options]) -> None:
         table(title, ["Option", "Default", "Meaning"], rows)
 
 
-def presets(title: str, configs: dict[str, Training], hidden: set[str]) -> None:
+def presets(title: str, configs: dict[str, Training], hidden: set[str], only_varying: bool = False) -> None:
     def cell(config: Training, key: str) -> str:
         value = getattr(config, key)
         is_run = key == "ignore" and len(value) > 4
@@ -42,28 +42,38 @@ def presets(title: str, configs: dict[str, Training], hidden: set[str]) -> None:
     fields = type(next(iter(configs.values()))).model_fields
     changed = [key for key in fields if any(getattr(c, key) != fields[key].default for c in configs.values())]
     rows = [[f"`{key}`", *(cell(config, key) for config in configs.values())] for key in changed if key not in hidden]
-    table(title, ["Option", *configs], rows)
+    table(title, ["Option", *configs], [row for row in rows if len(set(row[1:])) > only_varying])
 
 
 print(INTRODUCTION)
-options("Every command that trains", Training, Options)
+options("Every command that trains", Running, Options)
+options("All of those but extend and compare", Training, Running)
 options("pretrain, train-controller and trpo", OnPolicy, Training)
 options("pretrain", Pretraining, OnPolicy)
 options("run, beside those of pretrain", COMMANDS["run"].options, Pretraining)
+options("extend", COMMANDS["extend"].options, Running)
+options("compare", COMMANDS["compare"].options, Running)
 options("train-controller", ControllerTraining, OnPolicy)
 options("es, imitate and trpo", Guided, Training)
 options("es and imitate", Evolving, Guided)
 options("es", Exploring, Evolving)
 options("imitate", Imitating, Evolving)
 options("trpo", TrustRegionTraining, Guided, OnPolicy)
-for name in ("evaluate", "export", "up"):
+for name in ("evaluate", "find", "report", "play", "alias", "export", "import", "up", "deploy"):
     options(name, COMMANDS[name].options, Options)
+options("wurl/Navigation-v0", Route)
 presets(
     "Presets for 10 skills", {env: with_preset(Pretraining(env=env)) for env in [*PRESETS, "other"]}, {"env", "name"}
 )
 bodies = [env for env, preset in PRESETS.items() if preset.otherwise]
 posing = {env: with_preset(Pretraining(env=env, features="observation")) for env in bodies}
 presets("Presets for 10 skills of a body, with other features than position", dict(posing), {"env", "name"})
+for env in ("wurl/FreeRun-v0", "Ant-v5"):
+    changes = {method: {"method": method} for method in METHODS} | {"learned": {"features": "learned"}}
+    changed = {
+        name: with_preset(Pretraining(env=env, **own)) for name, own in (changes | {"sac": {"learner": "sac"}}).items()
+    }
+    presets(f"Presets for each method on {env}", dict(changed), {"env", "name", "method"}, only_varying=True)
 tasks = {
     task: controller_preset(ControllerTraining(library="x", task=task), "", "x") for task in [*TASKS.values(), "other"]
 }

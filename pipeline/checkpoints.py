@@ -36,9 +36,9 @@ class Checkpoint:
         self.folder = folder
         folder.mkdir(exist_ok=True)
 
-    def remember(self, name: str, work: Callable[[], Any]) -> Any:
-        """What `work` returned the first time, as JSON."""
-        if not (self.folder / name).exists():
+    def remember(self, name: str, work: Callable[[], Any], holds: Callable[[Any], bool] = bool) -> Any:
+        """What `work` returned the first time, as JSON, if that still `holds`."""
+        if not (self.folder / name).exists() or not holds(json.loads((self.folder / name).read_bytes())):
             content = json.dumps(work()).encode()
             self.write(name, lambda file: file.write(content))
         return json.loads((self.folder / name).read_bytes())

@@ -13,14 +13,12 @@ from wurl.skills.options import NAVIGATION, named_modules
 
 def chosen_env(model: Model, reference: str, env: str | None, kwargs: dict | None) -> tuple[str, dict[str, Any]]:
     """The id and the arguments that the user gave, or else the stored ones, checked against the model's spaces."""
-    stored, named = model.metadata["env"], named_modules(env or "", {})
-    if kwargs is None:
-        kwargs = model.metadata["env_kwargs"]
-        if stored == NAVIGATION and env not in (None, NAVIGATION):  # the same route, on the body that the user names
-            env, kwargs = NAVIGATION, kwargs | {"env": env}
-    elif (env or stored) == NAVIGATION:
-        named |= named_modules(NAVIGATION, kwargs)
-    env = env or stored
+    stored, stored_kwargs = model.metadata["env"], model.metadata["env_kwargs"]
+    named = named_modules(env or "", (kwargs or {}) if env == NAVIGATION else {})
+    if stored == NAVIGATION and env != NAVIGATION:  # the same route, on the body that the user names
+        body = {"env": env, "env_kwargs": kwargs}
+        env, kwargs = stored, stored_kwargs | {key: value for key, value in body.items() if value is not None}
+    env, kwargs = env or stored, stored_kwargs if kwargs is None else kwargs
     if not named_modules(env, kwargs) <= named:
         own = kwargs.get("env") if env == NAVIGATION else env
         raise WurlError(f"{reference} names the module of its environment; to import it, add --env {own}")

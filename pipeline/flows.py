@@ -11,12 +11,14 @@ from prefect.artifacts import create_link_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 
+from wurl.errors import WurlError
 from wurl.pipeline.checkpoints import checkpoint_for
 from wurl.pipeline.compare.comparison import Comparison
 from wurl.pipeline.compare.options import Comparing
 from wurl.pipeline.jobs.plans import job_for, plan_pipeline
 from wurl.pipeline.links import Links
 from wurl.pipeline.summaries import Result
+from wurl.registry.store import Store
 from wurl.skills.guided.options import Exploring, Imitating, TrustRegionTraining
 from wurl.skills.options import ControllerTraining, Evaluating, Extending, Options, Pipeline, Pretraining, Running
 
@@ -61,6 +63,13 @@ def _links() -> Links:
     return Links(flow_run.ui_url, lambda url: create_link_artifact(url, "The MLflow run", "mlflow-run"))
 
 
+def _is_registered(result: Result) -> bool:
+    try:
+        return Store().run_of(result["reference"]) == result["run_id"]
+    except WurlError:
+        return False
+
+
 def _execute(options: Running) -> Result:
     return job_for(options).execute(options, _task, _links())
 
@@ -91,7 +100,7 @@ def train_controller(options: ControllerTraining) -> Result:
 def skill_pipeline(options: Pipeline) -> Result:
     first, second = plan_pipeline(options)
     with checkpoint_for(options) as checkpoint:  # a finished library is not learned again
-        library = checkpoint.remember("progress.json", lambda: pretrain_skills(**first.given()))
+        library = checkpoint.remember("progress.json", lambda: pretrain_skills(**first.given()), _is_registered)
         return {"library": library, "controller": train_controller(library=library["reference"], **second)}
 
 

@@ -1,9 +1,12 @@
 """How a Prefect run and its MLflow run point to each other."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
+from mlflow import MlflowException
+
+from wurl.errors import WurlError
 from wurl.registry.home import home
 from wurl.registry.store import Store
 
@@ -23,6 +26,12 @@ class Links(NamedTuple):
         with store.run(name, parameters, {key: tag for key, tag in tags.items() if tag}) as run_id:
             self.publish(f"{_ui(store)}/#/experiments/{store.experiment_id}/runs/{run_id}")
             yield run_id
+
+    def check_still_wanted(self, store: Store) -> None:
+        """Dask cannot stop a task that has started, so a cell looks whether its comparison has ended."""
+        with suppress(MlflowException):
+            if self.parent_run and store.client.get_run(self.parent_run).info.status != "RUNNING":
+                raise WurlError("its comparison has stopped")
 
 
 UNLINKED = Links()

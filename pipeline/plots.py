@@ -1,6 +1,7 @@
 """Pictures of where skills and controllers go."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -11,6 +12,7 @@ from matplotlib.patches import Rectangle
 from wurl.skills.envs.objects import PointBilliard, PointPush
 from wurl.skills.envs.particles import TreeMaze
 from wurl.skills.envs.walls import AntWall, Box, PointWall
+from wurl.skills.options import NAVIGATION
 from wurl.skills.playback import last_points
 
 SHOWN = 5  # episodes of each skill
@@ -21,6 +23,11 @@ WALLS: dict[str, Sequence[Box]] = {
     "wurl/PointPush-v0": PointPush.walls,
     "wurl/PointBilliard-v0": PointBilliard.walls,
 }
+
+
+def place(metadata: dict[str, Any]) -> str:
+    """The environment whose walls a model meets."""
+    return str(metadata["env_kwargs"].get("env") if metadata["env"] == NAVIGATION else metadata["env"])
 
 
 def colours(count: int) -> list[str]:

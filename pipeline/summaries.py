@@ -53,7 +53,8 @@ def card_cells(card: dict[str, Any]) -> list[str]:
     def shown(name: str, form: str) -> str:
         return "" if card.get(name) is None else format(card[name], form)
 
-    starts = [(start, skill) for skill, start in enumerate(card.get("after", [])) if start is not None]
+    after = enumerate(card.get("after", []))
+    starts = [(start, skill) for skill, start in after if start is not None and skill != card["skill"]]
     return [
         str(card["skill"]),
         shown("heading", "z.0f") + "°" * (card.get("heading") is not None),

@@ -42,6 +42,10 @@ def tracking_uri() -> str:
     return f"sqlite:///{Path(uri.removeprefix('sqlite:///')).absolute()}" if uri.startswith("sqlite:///") else uri
 
 
+class StoreError(WurlError):
+    pass
+
+
 @contextmanager
 def store_failures() -> Iterator[None]:
     """A store that cannot be reached or written to, as one line."""
@@ -51,7 +55,7 @@ def store_failures() -> Iterator[None]:
         if isinstance(error, OSError) and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, None):
             raise
         cause = textwrap.shorten(str(error.__cause__ or error), 300)
-        raise WurlError(f"cannot use the MLflow store or {home()}: {cause}") from error
+        raise StoreError(f"cannot use the MLflow store or {home()}: {cause}") from error
 
 
 def _process_tag() -> str:

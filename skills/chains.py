@@ -1,9 +1,11 @@
 """What happens when skills take over from each other at random."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 
+from wurl.errors import WurlError
 from wurl.skills.collector import collect
 from wurl.skills.envs.base import BatchEnv
 from wurl.skills.playback import Act, as_policy
@@ -31,7 +33,12 @@ def chain(env: BatchEnv, act: Act, strides: np.ndarray) -> Chained:
         for row in np.flatnonzero(upright):  # at random among the least tried, so that every pair comes up
             skills[row] = (planned[:, before[row]] + env.rng.random(count)).argmin()
             planned[skills[row], before[row]] += 1
-        rollout = collect(env, as_policy(env, act, skills), HORIZON)
+        try:
+            rollout = collect(env, as_policy(env, act, skills), HORIZON)
+        except WurlError as error:  # these episodes are longer and rougher than any in training
+            warnings.warn(f"switching skills broke the environment, which counts as falling: {error}", stacklevel=1)
+            fell |= ~over
+            break
         falls, ended = (rollout.fallen & rollout.in_first_episode).any(1).numpy(), rollout.done.any(1).numpy()
         moves = (rollout.next_state[:, -1] - rollout.state[:, 0])[:, list(env.position_columns)].numpy()
         made = np.divide(

@@ -16,7 +16,8 @@ TOGETHER: Preset = {"per_stage": ALL, "audition": 0, "sharing": "none"}
 LEARNED: Preset = TOGETHER | {"sharing": "code", "reward": "drift", "dimensions": 2, "neighbours": ALL, "sharpness": 1}
 METHODS: dict[str, Preset] = {
     "apwd": {},
-    "pwd": {"audition": 0, "sharing": "none", "discount": 0.999, "gae_lambda": 1},
+    # One reward for a whole episode can only tell apart noise that lasts.
+    "pwd": TOGETHER | {"discount": 0.999, "gae_lambda": 1, "noise_memory": 0.8, "learning_rate": 5e-3},
     "tf1": TOGETHER | {"skills": 2},
     "tf2": TOGETHER | {"skills": 2},
     "diayn": TOGETHER | {"sharing": "code"},
@@ -29,12 +30,19 @@ METHODS: dict[str, Preset] = {
 # beside which the usual costs of falling would teach the body to stand still.
 LEARNING_BODY: Preset = {"model_hidden": "none", "model_steps": 16, "model_rate": 3e-3}
 LEARNING_BODY |= {"fall_penalty": 3, "caution": 0.5, "switch_rate": 0}
+POSING: dict[str, Preset] = {  # for a body's other features; a classifier that lags keeps the skills moving apart
+    "diayn": {"model_steps": 1, "discount": 0.98, "first_noise": 1},
+    "dads": {"model_steps": 12, "model_hidden": (128, 128)},
+}
 SAC: Preset = {"rollout_steps": 8, "epochs": 4, "learning_rate": 2e-3, "batch": 256, "steps_per_skill": 50_000}
 
 
 def preset(options: Pretraining, features: Any, is_body: bool) -> Preset:
     found = (LEARNED if features == "learned" else {}) | METHODS[options.method]
     found |= LEARNING_BODY if is_body and features == "learned" else {}
+    found |= (
+        POSING.get(options.method.removesuffix("-i"), {}) if is_body and features not in ("position", "learned") else {}
+    )
     return found | (SAC if options.learner == "sac" else {})
 
 

@@ -243,7 +243,7 @@ class Pretraining(OnPolicy):
     switch_rate: Share = Field(0, description="Chance each step that a skill takes over a body from another.")
     batch: Count = Field(128, le=2**16, description="SAC's minibatch for each skill.")
     replay: Count = Field(200_000, le=10**7, description="Transitions that SAC keeps, for all of a stage's skills.")
-    dimensions: int | None = Field(None, ge=2, le=1024, description="Of codes and learned features; else one a skill.")
+    dimensions: int = Field(0, ge=0, le=1024, description="Of codes and learned features; 0 gives one for each skill.")
     model_hidden: Widths = Field(
         (64, 64), description="Hidden layers of a classifier, dynamics, potential or embedding."
     )
@@ -326,6 +326,11 @@ class Evaluating(Promoting, Elsewhere, Showing):
     seed: int = Field(0, ge=0, lt=HELD_OUT, description="Seed of the episodes.")
     episodes: int | None = Field(None, ge=3, le=1000, description="Episodes for the scores, or for each skill's.")
     features: Features | None = Field(None, description="Where distance is measured, in place of the stored choice.")
+
+
+def body_for_goals(library: Any, controller: dict[str, Any]) -> dict[str, Any]:
+    """Where one command trains both, the user has named the environment for the controller's goals too."""
+    return {} if controller.get("goals") is None else {"env": library.env, "env_kwargs": library.env_kwargs}
 
 
 def named_modules(env: str, kwargs: dict[str, Any]) -> set[str]:

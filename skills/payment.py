@@ -14,8 +14,10 @@ from wurl.skills.rewards.diayn import DIAYN
 from wurl.skills.rewards.metra import METRA
 from wurl.skills.rewards.potentials import TF1, TF2
 from wurl.skills.rewards.pwd import PWD
-from wurl.skills.spaces import Space, skill_codes
+from wurl.skills.spaces import Space, Temporal, skill_codes
 from wurl.skills.training import RewardScale
+
+CODES_LEAD = 0.4  # share of a joint stage with learned features
 
 
 class Payment:
@@ -37,9 +39,14 @@ class Payment:
         """`earlier` [j, m, d] holds raw features of the finished skills."""
         config, arena, space = self.config, self.arena, self.space
         before, after = (self._grouped(arena.features(state)) for state in (rollout.state, rollout.next_state))
+        reward = self.reward
+        if isinstance(space, Temporal) and config.method != "metra":
+            # Distances in an embedding that shows nothing yet would leave the skills in two clumps, so codes lead.
+            space.follows = progress >= CODES_LEAD or self.groups[0] < config.planned_skills
+            reward = reward if space.follows else METRA(space.codes)
         space.fit(before, after, earlier)
         seen = self._grouped(rollout.state[..., arena.visible])
-        earned = self.reward(Steps(space(before), space(after), space(self.others(earlier)), seen, rollout.done))
+        earned = reward(Steps(space(before), space(after), space(self.others(earlier)), seen, rollout.done))
         if self.groups[1] > 1:  # what all of a skill's episodes earn at the same step is no reason to prefer one
             earned = earned - earned.mean(1, keepdim=True)
         if self.gait:

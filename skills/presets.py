@@ -120,9 +120,10 @@ def with_preset(options: Pretraining) -> Pretraining:
     preset = always | (by_position if features in ("position", "learned") else otherwise) | {"features": features}
     preset |= methods.preset(options, features, is_body=bool(otherwise))
     preset |= {"scored_on": usual} if features == "learned" else {}
-    steps = preset.pop("steps_per_skill", STEPS_PER_SKILL) * options.planned_skills
+    planned = options.planned_skills if "skills" in given else preset.get("skills", options.skills)
+    steps = preset.pop("steps_per_skill", STEPS_PER_SKILL) * planned
     config: Preset = preset | {"name": default_name(options.env), "steps": None if options.minutes else steps} | given
-    per_stage = min(config.get("per_stage", 1), options.planned_skills)
+    per_stage = min(config.get("per_stage", 1), planned)
     if options.skills == "auto" and "per_stage" not in given:
         per_stage = min(per_stage, 2)
     return methods.checked(Pretraining.parse(config | {"per_stage": per_stage}))

@@ -56,7 +56,7 @@ class Temporal(Space):
     def __init__(self, width: int, options: Pretraining, generator: torch.Generator) -> None:
         self.codes = skill_codes(options, generator.device)
         super().__init__(self.codes.shape[1], ready=False)
-        self.follows, self.drifts = options.method != "metra", 0.1 * self.codes
+        self.follows, self.drifts = False, 0.1 * self.codes  # whether the codes follow the skills, and their moves
         self.phi = Model(width, self.width, options, generator)
         self.states, self.moves = Normaliser(width, generator.device), Normaliser(width, generator.device)
         self.log_multiplier = torch.tensor(math.log(FIRST_MULTIPLIER), device=generator.device)
@@ -106,7 +106,7 @@ class Temporal(Space):
 def skill_codes(options: Pretraining, device: torch.device) -> Tensor:
     """A unit vector z for each skill: zero-centred one-hot, or with `dimensions` spread around a circle or a sphere."""
     count = options.planned_skills
-    if options.dimensions is None:
+    if not options.dimensions:
         codes = torch.eye(count) - 1 / count
     elif options.dimensions == 2:
         codes = torch.view_as_real(torch.polar(torch.ones(count), 2 * math.pi * torch.arange(count) / count))

@@ -14,6 +14,7 @@ from wurl.skills.budget import Span
 from wurl.skills.collector import Rollout, by_skill, stagger
 from wurl.skills.frozen import Frozen
 from wurl.skills.learners.base import Behaviour
+from wurl.skills.methods import INCREMENTAL
 from wurl.skills.payment import Payment
 from wurl.skills.sharing import Sharing
 from wurl.skills.sketches import DIRECTIONS, distances_to_all, twins
@@ -40,7 +41,7 @@ class Stage:
         self.raw_directions = random_directions(4, arena.features(arena.env.state), self.generator)
         self.best, self.samples, self.survival, self.twins = Frozen.none(), *torch.empty(3, 0)
         # Starting again helps only where the reward is a distance, and skills have no fixed place in a gait.
-        helps = config.method == "apwd" and config.sharing in ("none", "weights")
+        helps = config.method in INCREMENTAL and config.sharing in ("none", "weights")
         self.retries = RETRIES if helps and share * (1 - arena.budget.progress) > 10 * self._trial_cost() else 0
         if not (self.learner.actor_view.normaliser.count and space.ready):
             rollout = arena.explore(self.learner.behaviour(0), config.rollout_steps)
@@ -120,6 +121,7 @@ class Stage:
             self.retries -= 1
             self.sharing.start_again(self.learner, self.twins)
             self._plan()
+            self.auditioning &= bool(self.twins.all())  # or it would replace the skills that are fine
         else:
             self.retries = 0
             self._start_episodes()

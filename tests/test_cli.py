@@ -86,6 +86,17 @@ def test_a_failed_run_registers_nothing(command):
         ("show nothing", "nothing is registered as 'nothing'"),
         ("show freerun/99", "no version 99"),
         ("show freerun@nobody", "no alias 'nobody'"),
+        ("pretrain --env FreRun-v0", "Did you mean wurl/FreeRun-v0?"),
+        ("pretrain --env CartPole-v1", "TransformAction"),
+        ("pretrain --scored-on 9", "columns 0 to 3"),
+        ("pretrain --skills 257", "up to 256"),
+        ("extend freerun --skills 250", "at most 256"),
+        ("extend freerun-controller", "not a library"),
+        ("pretrain --require nearest>3", "the scores of a library are"),
+        ("pretrain --require dsr=1", "must be conditions"),
+        ("alias freerun latest", "reserves"),
+        ("train-controller freerun --goals 1,2,3", "needs 2 numbers"),
+        ("find freerun", "either"),
         ("show gone.onnx", "cannot read gone.onnx"),
         ("export freerun --output x.onnx --skill 10", "0 to 9"),
         ("export x.onnx --output ./x.onnx --skill 0", "would overwrite"),
@@ -138,6 +149,11 @@ def test_a_pipeline_passes_its_environments_arguments_to_the_same_task():
     crane = "user_envs:Crane-v0"
     _, controller = plan_pipeline(Pipeline(env=crane, env_kwargs={"speed": 2}, task=crane))
     assert controller["task_kwargs"] == {"speed": 2}
+
+
+def test_a_pipeline_names_its_environment_for_the_goals():
+    _, controller = plan_pipeline(Pipeline(env="gymnasium:Swimmer-v5", goals=2))
+    assert controller["env"] == "gymnasium:Swimmer-v5"
 
 
 def test_a_deleted_experiment_does_not_block_training():

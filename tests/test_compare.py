@@ -32,6 +32,7 @@ def test_methods_carry_their_own_options_at_one_budget():
     [
         ({"methods": "apwd,dyain"}, "no 'dyain'"),
         ({"methods": "tf1", "skills": 10}, "tf1 sets two skills"),
+        ({"methods": "apwd,tf1"}, "add --skills 2"),
         ({"methods": "apwd:steps=5"}, "the same for every method"),
         ({"options": {"hiden": 3}}, "'hiden'"),
         ({"methods": "apwd", "env": "Pendulum-v1", "controller": True}, "no built-in task"),

@@ -52,9 +52,10 @@ def test_a_file_of_format_1_can_be_extended():
 
 def test_new_headings_of_a_gait_start_warm_in_the_widest_gaps(monkeypatch):
     monkeypatch.setattr("wurl.skills.evaluation.CHAINS", 2)
-    execute(Pretraining(env="wurl/Ant-v0", skills=2, steps=130_000, name="walkers", episodes=3, episode_steps=100))
+    execute(Pretraining(env="wurl/Ant-v0", skills=2, steps=300_000, name="walkers", episodes=3))
     child = execute(Extending(library="walkers", skills=2, steps=1, episodes=3))
     assert same_old_actions(wurl.load("walkers/1"), wurl.load("walkers/2"))
+    print([(card["heading"], card["distance"]) for card in child["skills"]])
     assert sorted(round(card["heading"] / 90) % 4 for card in child["skills"]) == [0, 1, 2, 3]
     assert min(card["distance"] for card in child["skills"]) > 0.5
 
@@ -89,6 +90,17 @@ def test_a_module_inside_a_stored_task_is_not_imported(tmp_path):
                 wurl.evaluate(tmp_path / "c.onnx", **given)
 
 
+def test_an_id_without_its_version_is_no_way_around_that(tmp_path):
+    controller = wurl.load(TESTS / "stored/format-1/controller.onnx")
+    for env, kwargs in {
+        "wurl/Navigation": {"env": "unwanted:Body-v0"},
+        "wurl/FreeRun": {"name": "unwanted:Body-v0"},
+    }.items():
+        (tmp_path / "c.onnx").write_bytes(annotated(controller, env=env, env_kwargs=kwargs).content)
+        with pytest.raises(wurl.WurlError, match=f"Did you mean {env}-v0"):
+            wurl.evaluate(tmp_path / "c.onnx")
+
+
 def test_a_diayn_library_cannot_be_extended():
     execute(Pretraining(method="diayn", skills=2, steps=5000, name="fixed", episodes=3))
     with pytest.raises(wurl.WurlError, match="cannot add any to fixed"):
@@ -97,7 +109,7 @@ def test_a_diayn_library_cannot_be_extended():
 
 def test_auto_stops_when_a_skill_is_no_longer_distinct():
     growth = grow(skills="auto", distinct=0.5, most_skills=12, steps=400_000, simulations=32)
-    assert 4 <= len(growth.skills) == len(growth.samples) <= 8
+    assert 4 <= len(growth.skills) == len(growth.samples) <= 9  # eight directions and one at rest
     assert "the next skill was only" in growth.stopped
 
 

@@ -10,13 +10,14 @@ from contextlib import contextmanager
 import numpy as np
 import psutil
 import pytest
-from conftest import BIN, MlflowServer, execute, wait_for
+from conftest import BIN, TESTS, MlflowServer, execute, wait_for
 
 import wurl
 from wurl.pipeline.checkpoints import checkpoint_for
 from wurl.pipeline.jobs.library import LibraryJob
 from wurl.registry.bundles import skills_of
 from wurl.registry.store import Store
+from wurl.skills.envs.probe import identity
 from wurl.skills.options import Pretraining
 
 SMALL = {"skills": 2, "steps": 20_000, "episodes": 3}
@@ -91,6 +92,16 @@ def test_an_environment_that_changed_meanwhile_starts_again(empty_home, monkeypa
     monkeypatch.setattr(user_envs.Crane.__init__, "__defaults__", (0.3, None, None, np.inf, None))
     execute(options)
     assert "Resuming" not in capsys.readouterr().err
+
+
+def test_an_edited_reward_is_another_environment(tmp_path, monkeypatch):
+    source = (TESTS / "user_envs.py").read_text().replace('Crane-v0"', 'Edited-v0"')
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "edited.py").write_text(source)
+    before = identity("edited:Edited-v0", {})
+    assert identity("edited:Edited-v0", {}) == before
+    (tmp_path / "edited.py").write_text(source.replace("1.0, bool", "2.0, bool"))
+    assert identity("edited:Edited-v0", {}) != before
 
 
 def test_like_commands_at_once_have_checkpoints_of_their_own(empty_home):

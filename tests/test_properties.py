@@ -1,5 +1,7 @@
 """Identities that hold for any input, tried on seeded random ones."""
 
+from itertools import pairwise
+
 import numpy as np
 import onnx
 import pytest
@@ -50,7 +52,7 @@ def test_any_library_survives_export(seed):
     columns = torch.tensor(rng.permutation(width)[: rng.integers(1, width + 1)])
     terms = Terms(columns, *torch.tensor(rng.integers(width, size=(2, products))))
     widths = [len(columns) + products, *rng.integers(1, 20, seed % 4), actions]
-    weights = tuple(normal(count, a, b) / a**0.5 for a, b in zip(widths, widths[1:], strict=False))
+    weights = tuple(normal(count, a, b) / a**0.5 for a, b in pairwise(widths))
     low = normal(actions)
     high = low + normal(actions).abs()
     biases = tuple(normal(count, 1, size) for size in widths[1:])

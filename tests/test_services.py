@@ -7,10 +7,10 @@ import subprocess
 import httpx
 import psutil
 import pytest
-from conftest import BIN, TESTS, wait_for
+from conftest import BIN, TESTS, MlflowServer, wait_for
 
 import wurl
-from wurl.pipeline.processes import free_port
+from wurl.pipeline.processes import Service, answers, free_port
 from wurl.registry.store import Store
 
 
@@ -103,6 +103,29 @@ def test_a_cancelled_run_leaves_nothing_running(up, home):
     wait_for(lambda: not psutil.pid_exists(int(started.data.tags["wurl.process"].split()[-2])))
     assert Store().client.get_run(started.info.run_id).info.status == "KILLED"
     assert "cancelled" not in [model.name for model in store.client.search_registered_models()]
+
+
+def test_a_teams_own_worker_and_mlflow_server(up, command, tmp_path, monkeypatch):
+    settings = {"PREFECT_API_URL": up.api, "PREFECT_WORKER_QUERY_SECONDS": "1", "WURL_WORKING_FOLDER": str(TESTS)}
+    with MlflowServer(tmp_path) as server:
+        settings |= {"MLFLOW_TRACKING_URI": server.url, "WURL_HOME": str(tmp_path / "worker")}
+        with Service("team", ["prefect", "worker", "start", "--pool", "team", "--type", "process"], settings):
+            wait_for(lambda: answers(f"{up.api}/work_pools/team"))
+            done = command("wurl", "deploy", "--pool", "team", PREFECT_API_URL=up.api)
+            assert "wd-es/default" in done.stdout, done.stderr
+            crane = {
+                "env": "user_envs:Crane-v0",
+                "steps": 500,
+                "simulations": 4,
+                "episodes": 3,
+                "experiment": "it's ours",
+            }
+            assert final_state(start(up, "wd-es", require="return>=50", alias="good", **crane))["type"] == "COMPLETED"
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", server.url)
+        monkeypatch.setenv("WURL_HOME", str(tmp_path / "client"))
+        assert wurl.load("crane-es@good").kind == "policy"
+        assert Store().client.get_experiment_by_name("it's ours")
+    assert command("wurl", "deploy", "--pool", "wurl", PREFECT_API_URL=up.api).returncode == 0
 
 
 def test_a_deployed_run_outlives_the_services(up, command):

@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 
 import psutil
 
+from wurl.errors import WurlError
 from wurl.pipeline.compare.options import Cell
 from wurl.pipeline.summaries import Result
 from wurl.skills.options import ControllerTraining
@@ -22,8 +23,8 @@ def start_local_worker(cores: list[int], parent: int) -> None:
     threading.Thread(target=lambda: (psutil.wait_procs([psutil.Process(parent)]), os._exit(1)), daemon=True).start()
 
 
-def run_cell(cell: Cell, store: str, parent_run: str) -> dict[str, Result]:
-    """The results of its skills or its policy, as "model", and of any "controller". Finished ones are not run again."""
+def run_cell(cell: Cell, store: str, parent_run: str) -> tuple[dict[str, Result], str | None]:
+    """The results of its skills or its policy, as "model", and of any "controller"; and why that one failed."""
     os.environ["MLFLOW_TRACKING_URI"] = store
     from wurl.pipeline.jobs.plans import job_for
     from wurl.pipeline.links import Links
@@ -34,5 +35,12 @@ def run_cell(cell: Cell, store: str, parent_run: str) -> dict[str, Result]:
         results = {"model": job_for(cell.options).execute(cell.options, links=links, reuse=True)}
         if cell.controller is not None:
             options = ControllerTraining.parse(cell.controller | {"library": results["model"]["reference"]})
-            results["controller"] = job_for(options).execute(options, links=links, reuse=True)
-    return results
+            try:
+                results["controller"] = job_for(options).execute(options, links=links, reuse=True)
+            except Exception as error:  # the library stays in the table
+                return results, f"its controller: {cause_of(error)}"
+    return results, None
+
+
+def cause_of(error: Exception) -> str:
+    return str(error) if isinstance(error, WurlError) else f"{type(error).__name__}: {error}"

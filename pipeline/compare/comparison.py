@@ -7,7 +7,7 @@ from typing import Any
 
 from wurl.errors import WurlError
 from wurl.pipeline.compare import figures, table
-from wurl.pipeline.compare.cell import run_cell
+from wurl.pipeline.compare.cell import cause_of, run_cell
 from wurl.pipeline.compare.options import Cell, Comparing, cells
 from wurl.pipeline.compare.workers import Workers, workers_for
 from wurl.pipeline.jobs.base import Step, directly
@@ -51,7 +51,7 @@ class Comparison:
                 store.client.log_artifact(self.run_id, str(file))
             store.client.set_tag(self.run_id, "mlflow.note.content", table.markdown(rows))
             failed = [outcome for outcome in outcomes if outcome["error"]]
-            if len(failed) == len(outcomes):
+            if not any(outcome["results"] for outcome in outcomes):
                 raise WurlError(f"every cell failed; the first because {failed[0]['error']}")
         listed = [{key: value for key, value in outcome.items() if key != "results"} for outcome in outcomes]
         found = {"name": options.title, "run_id": self.run_id, "output": str(self.folder)}
@@ -76,16 +76,21 @@ class Comparison:
                     self.store.client.set_terminated(run.info.run_id, "KILLED")
 
     def _run(self, cell: Cell, step: Step, workers: Workers) -> dict[str, Any]:
-        label, outcome = f"{cell.method}, seed {cell.options.seed}", {"method": cell.method, "seed": cell.options.seed}
+        label = f"{cell.method}, seed {cell.options.seed}"
+        outcome: dict[str, Any] = {"method": cell.method, "seed": cell.options.seed}
         try:
-            results = step(label, workers.call, run_cell, cell, self.store.uri, self.run_id)
+            results, failure = step(label, workers.call, run_cell, cell, self.store.uri, self.run_id)
         except Exception as error:
-            cause = str(error) if isinstance(error, WurlError) else f"{type(error).__name__}: {error}"
-            stderr.print(f"{label}: failed: {cause}")
-            return outcome | {"error": cause, "results": {}, "scores": {}}
-        model, reused = results["model"], all(result.get("reused", False) for result in results.values())
-        scores = model["scores"] | {"steps": model["steps"], "seconds": model["seconds"]}
-        scores |= {"controller_return": results["controller"]["scores"]["return"]} if "controller" in results else {}
-        stderr.print(f"{label}: {model['reference']}{', already finished' * reused}")
-        found = {"reference": model["reference"], "reused": reused, "scores": scores}
-        return outcome | found | {"error": None, "results": results}
+            results, failure = {}, cause_of(error)
+        outcome |= {"error": failure, "results": results, "scores": {}}
+        if model := results.get("model"):
+            reused = all(result.get("reused", False) for result in results.values())
+            scores = model["scores"] | {"steps": model["steps"], "seconds": model["seconds"]}
+            scores |= (
+                {"controller_return": results["controller"]["scores"]["return"]} if "controller" in results else {}
+            )
+            outcome |= {"reference": model["reference"], "reused": reused, "scores": scores}
+            stderr.print(f"{label}: {model['reference']}{', already finished' * reused}")
+        if failure:
+            stderr.print(f"{label}: failed: {failure}")
+        return outcome

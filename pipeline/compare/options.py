@@ -9,7 +9,18 @@ from wurl.errors import WurlError
 from wurl.skills import presets
 from wurl.skills.guided import presets as guided
 from wurl.skills.guided.options import Exploring, Guided, Imitating, Source, TrustRegionTraining
-from wurl.skills.options import Arguments, Columns, Count, Features, Method, Pretraining, Running, Skills, Training
+from wurl.skills.options import (
+    Arguments,
+    Columns,
+    Count,
+    Features,
+    Method,
+    Pretraining,
+    Running,
+    Skills,
+    Training,
+    body_for_goals,
+)
 
 METHODS: dict[str, tuple[type[Training], dict[str, Any]]] = {
     **{method: (Pretraining, {"method": method}) for method in get_args(Method)},
@@ -76,10 +87,16 @@ def cells(given: Comparing) -> list[Cell]:
     known = {name for row in rows.values() for name in type(row).model_fields}
     for name in set(given.options) - known:
         raise WurlError(f"options: none of these methods has an option {name!r}")
+    counts = {getattr(_resolved(row), "skills", None) for method, row in rows.items() if "skills=" not in method}
+    if len(counts - {None}) > 1:
+        raise WurlError("tf1 and tf2 learn just two skills; add --skills 2, so that every method does")
     budget = {"minutes": given.minutes, "steps": given.steps}
     if not any(budget.values()):
         budget["steps"] = max(_resolved(row).steps or 0 for row in rows.values())
-    controller = given.controller_options | {"task": given.task, "experiment": given.experiment}
+    controller = given.controller_options | given.model_dump(
+        include={"task", "experiment", "resume"}, exclude_none=True
+    )
+    controller |= body_for_goals(given, controller)
     wanted = given.controller or given.task or given.controller_options
     return [
         Cell(

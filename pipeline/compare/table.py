@@ -17,8 +17,9 @@ def rows(outcomes: Outcomes) -> list[dict[str, Any]]:
     """For each method: how many seeds finished, and each score's mean and half its 95% interval (Student's t)."""
     found = []
     for method in dict.fromkeys(outcome["method"] for outcome in outcomes):
-        done = [outcome["scores"] for outcome in outcomes if outcome["method"] == method and not outcome["error"]]
-        scores = {name: _interval([scores[name] for scores in done]) for name in (done[0] if done else ())}
+        done = [outcome["scores"] for outcome in outcomes if outcome["method"] == method and outcome["scores"]]
+        names = dict.fromkeys(name for own in done for name in own)
+        scores = {name: _interval([own[name] for own in done if name in own]) for name in names}
         found.append({"method": method, "seeds": len(done), "scores": scores})
     return found
 

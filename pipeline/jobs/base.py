@@ -20,7 +20,7 @@ from wurl.pipeline.progress import Point, stderr, tracking
 from wurl.pipeline.promotion import check_requirements, promote
 from wurl.pipeline.summaries import Result
 from wurl.registry import bundles
-from wurl.registry.store import Store, store_failures
+from wurl.registry.store import Store, StoreError, store_failures
 from wurl.skills import snapshots
 from wurl.skills.budget import Budget
 from wurl.skills.collector import Rollout
@@ -107,11 +107,17 @@ class Job(ABC):
         self.checkpoint, self.file = checkpoint, checkpoint.folder / f"progress-{self.inputs}.npz"
         if self.file.exists():
             self._resume()
-        self.budget.at_rest = lambda: self._save() if time.monotonic() > self.saved_at + CHECKPOINT_SECONDS else None
+
+        def at_rest() -> None:
+            if time.monotonic() > self.saved_at + CHECKPOINT_SECONDS:
+                self._save()
+                links.check_still_wanted(self.store)
+
+        self.budget.at_rest = at_rest
         try:
             with store_failures(), links.run(self.store, self.name, self.config.model_dump(mode="json")) as self.run_id:
                 yield
-        except WurlError as error:
+        except StoreError as error:
             if not self.trained:
                 raise
             raise WurlError(f"{error}. The training is saved: the same command will register it") from error
@@ -143,7 +149,7 @@ class Job(ABC):
         self._send(self.curve)
         final = metadata["scores"] | {"training_steps": self.budget.steps, "training_seconds": self.budget.seconds}
         self.store.log(self.run_id, [(name, value, self.budget.steps) for name, value in final.items()])
-        figure = plots.trajectories(trace.paths, self.model.metadata["env"], self.model.headline, trace.axes)
+        figure = plots.trajectories(trace.paths, plots.place(self.model.metadata), self.model.headline, trace.axes)
         self.store.client.log_figure(self.run_id, figure, "trajectories.png")
 
     def _record_task(

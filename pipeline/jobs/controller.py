@@ -14,7 +14,7 @@ from wurl.pipeline.progress import stderr
 from wurl.registry import bundles
 from wurl.registry.references import load_library
 from wurl.skills.envs.navigation import Navigation
-from wurl.skills.envs.probe import probe
+from wurl.skills.envs.probe import identity
 from wurl.skills.options import NAVIGATION, ControllerTraining, Route, named_modules
 from wurl.skills.presets import controller_preset, default_name
 from wurl.skills.returns import EPISODES, remembering, score_policy
@@ -30,7 +30,7 @@ class ControllerJob(Job):
         self.library = library = load_library(config.library)
         terms = bundles.skills_of(library).terms
         training = MetaTraining(config, library, [*terms.columns.tolist(), *terms.left.tolist()])
-        super().__init__(config, training, [library.sha256, probe(config.task, config.task_kwargs)])
+        super().__init__(config, training, [library.sha256, identity(config.task, config.task_kwargs)])
         env, kwargs = library.metadata["env"], library.metadata["env_kwargs"]
         if config.task == NAVIGATION:
             env, kwargs = attrgetter("env", "env_kwargs")(Route.parse(config.task_kwargs))

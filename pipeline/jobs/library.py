@@ -16,12 +16,13 @@ from wurl.pipeline.progress import stderr
 from wurl.registry import bundles
 from wurl.registry.references import load_library
 from wurl.registry.runtime import Library
-from wurl.skills.envs.probe import probe
+from wurl.skills.envs.probe import identity, probe
 from wurl.skills.evaluation import evaluate
 from wurl.skills.methods import check_incremental, checked
 from wurl.skills.options import MOST_SKILLS, Extending, Extension, Pretraining, Running
 from wurl.skills.presets import default_name, with_preset
 from wurl.skills.stages import Growth, Parent
+from wurl.skills.views import feature_columns
 
 OF_ONE_RUN = {*Running.model_fields, "library", "device"}  # options that say nothing about the skills
 
@@ -33,7 +34,8 @@ class LibraryJob(Job):
 
     def __init__(self, config: Pretraining, parent: Parent | None = None, inputs: Any = None) -> None:
         growth, self.probe = Growth(config, parent), probe(config.env, config.env_kwargs)
-        super().__init__(config, growth, [self.probe, growth.device.type, inputs])
+        super().__init__(config, growth, [identity(config.env, config.env_kwargs), growth.device.type, inputs])
+        feature_columns(growth.arena.env, config.scored_on or config.features)
         self.lineage: dict[str, Any] = {"stages": []}
 
     @classmethod

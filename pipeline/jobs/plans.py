@@ -10,7 +10,7 @@ from wurl.pipeline.jobs.policy import PolicyJob
 from wurl.registry.store import Store
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.guided.options import Guided
-from wurl.skills.options import ControllerTraining, Extending, Pipeline, Pretraining, Running
+from wurl.skills.options import ControllerTraining, Extending, Pipeline, Pretraining, Running, body_for_goals
 from wurl.skills.presets import controller_preset, with_preset
 
 CONTROLLER_SHARE = 0.25  # of a budget that covers the whole pipeline
@@ -38,6 +38,7 @@ def plan_pipeline(options: Pipeline) -> tuple[Pretraining, dict[str, Any]]:
     second: dict[str, Any] = {"seed": options.seed, "task_kwargs": task_kwargs}
     second |= {key: given.pop(key) for key in ("task", "task_kwargs", "goals", "horizon") if key in given}
     second |= {key: given[key] for key in ("experiment", "resume") if key in given}
+    second |= body_for_goals(options, second)
     if options.steps:
         second["steps"] = max(1, round(options.steps * CONTROLLER_SHARE))
         given["steps"] = max(1, options.steps - second["steps"])

@@ -8,7 +8,7 @@ from wurl.pipeline.demonstrations import load_demos
 from wurl.pipeline.jobs.base import Job, Step, first_observations
 from wurl.pipeline.progress import stderr
 from wurl.registry import bundles
-from wurl.skills.envs.probe import probe
+from wurl.skills.envs.probe import identity
 from wurl.skills.guided.options import Guided
 from wurl.skills.guided.presets import with_preset
 from wurl.skills.guided.trainers import TRAINERS, Imitation, Trainer
@@ -21,7 +21,7 @@ class PolicyJob(Job):
     loop: Trainer
 
     def __init__(self, config: Guided) -> None:
-        trainer, inputs = TRAINERS[type(config)](config), [str(probe(config.env, config.env_kwargs))]
+        trainer, inputs = TRAINERS[type(config)](config), identity(config.env, config.env_kwargs)
         self.metric, self.demo_lengths = trainer.metric, []
         if isinstance(trainer, Imitation):
             demos = load_demos(trainer.config, trainer.env)

@@ -12,7 +12,9 @@ from wurl.errors import WurlError
 from wurl.registry.runtime import Model
 
 OFFSCREEN = ["egl", "osmesa", "glfw"] if sys.platform == "linux" else [""]
-NO_GL = "MuJoCo found no display or GL. On Debian or Ubuntu, `apt install libosmesa6` adds one."
+NO_GL = (
+    "filming failed, most likely for want of a display or GL. On Debian or Ubuntu, `apt install libosmesa6` adds one."
+)
 REFUSED = 3  # the exit status with which the studio says why, in its last line
 
 
@@ -32,10 +34,9 @@ def show(model: Model, env: str, kwargs: dict[str, Any], skills: list[int] | Non
 
 
 def _shoot(model: Model, backends: list[str], **order: Any) -> list[bytes]:
-    chosen = os.environ.get("MUJOCO_GL")
     with tempfile.TemporaryDirectory() as temporary:
         Path(temporary, "model.onnx").write_bytes(model.content)
-        for backend in [chosen] if chosen else backends:
+        for backend in [chosen] if (chosen := os.environ.get("MUJOCO_GL")) else backends:
             environment = os.environ | {"MUJOCO_GL": backend, "PYTHONPATH": os.pathsep.join(sys.path)}
             command = [sys.executable, "-P", "-m", "wurl.pipeline.report.studio", temporary, json.dumps(order)]
             done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")

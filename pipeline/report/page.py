@@ -56,7 +56,7 @@ def render(model: Model, title: str, clips: list[bytes], hint: str) -> str:
         size=SIZE,
         map=Map(
             paths,
-            plots.WALLS.get(metadata["env"], ()),
+            plots.WALLS.get(plots.place(metadata), ()),
             metadata["axes"],
             [goal for goal in metadata.get("goals", []) if len(goal) == 2],
         ),

@@ -13,10 +13,12 @@ import numpy as np
 from PIL import Image
 
 from wurl.errors import WurlError
+from wurl.pipeline.plots import place
 from wurl.pipeline.report.cameras import camera_for
 from wurl.pipeline.report.films import REFUSED
 from wurl.registry.references import load
 from wurl.skills.envs.catalog import is_batched, make_env
+from wurl.skills.envs.vector import make_flat
 from wurl.skills.playback import as_policy
 from wurl.skills.returns import remembering
 
@@ -36,7 +38,10 @@ def shoot(
     model = load(folder / "model.onnx")
     renders = not is_batched(env, kwargs) and "rgb_array" in _render_modes(env, kwargs)
     one = make_env(env, kwargs | {"render_mode": "rgb_array"} if renders else kwargs, 1, 0)
-    camera, period = camera_for(one, env, CLIP_WIDTH if short else VIDEO_WIDTH), one.control_period or 0.05
+    camera, period = (
+        camera_for(one, place({"env": env, "env_kwargs": kwargs}), CLIP_WIDTH if short else VIDEO_WIDTH),
+        one.control_period or 0.05,
+    )
     one.time_limit = steps or model.metadata.get("episode_steps") or one.time_limit
     if short and one.releases_gil and model.kind == "library":  # a gait needs its frames close together
         one.time_limit = min(one.time_limit, round(CLIP_SECONDS / period))
@@ -61,7 +66,7 @@ def shoot(
 
 
 def _render_modes(env: str, kwargs: dict[str, Any]) -> list[str]:
-    with gymnasium.make(env, **kwargs) as trial:
+    with make_flat(env, kwargs) as trial:
         return list(trial.metadata.get("render_modes", []))
 
 

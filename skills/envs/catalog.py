@@ -11,7 +11,7 @@ from wurl.skills.envs import bodies, objects, walls
 from wurl.skills.envs.base import CPU, BatchEnv
 from wurl.skills.envs.navigation import Navigation
 from wurl.skills.envs.particles import FreeRun, TreeMaze
-from wurl.skills.envs.vector import VectorEnv
+from wurl.skills.envs.vector import VectorEnv, suggestion
 from wurl.skills.options import NAVIGATION, Route
 
 PARTICLES = {"wurl/FreeRun-v0": FreeRun, "wurl/TreeMaze-v0": TreeMaze}
@@ -51,6 +51,8 @@ def make_env(
         env, spec = BUILT_IN[name](size, seed, device), gymnasium.spec(name)
     elif name in BUILT_IN and name.startswith("wurl/"):
         raise WurlError(f"{name} takes no arguments; got {kwargs}")
+    elif name.startswith("wurl/"):  # Gymnasium would guess at a version, and pass it the arguments unchecked
+        raise WurlError(f"there is no environment {name!r}.{suggestion(name)}")
     else:  # arguments may change a stock task in any way, so Gymnasium runs it
         env = VectorEnv(name, kwargs, size, seed, device)
         spec = env.envs.get_attr("spec")[0]

@@ -1,12 +1,18 @@
 """A short, seeded trial of an environment, which shows later whether it has changed."""
 
+import sys
+import zlib
+from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
 from wurl.skills.collector import collect
-from wurl.skills.envs.catalog import make_env
+from wurl.skills.envs.catalog import is_batched, make_env
+from wurl.skills.envs.vector import make_flat
+from wurl.skills.options import NAVIGATION, Route, named_modules
 
 STEPS, COLUMNS = 8, 64
 
@@ -15,6 +21,21 @@ def probe(name: str, kwargs: dict[str, Any]) -> list[float]:
     """The observation after a few fixed actions. It is empty for an environment that does not repeat itself."""
     first, again = _trial(name, kwargs), _trial(name, kwargs)
     return first if first == again else []
+
+
+def identity(name: str, kwargs: dict[str, Any]) -> list[Any]:
+    """What changes when a user edits their environment: its source files and, roughly, its trial."""
+    if name == NAVIGATION:
+        return identity(*attrgetter("env", "env_kwargs")(Route.parse(kwargs)))
+    if is_batched(name, kwargs):
+        return []
+    with make_flat(name, kwargs) as env:
+        modules = {type(env.unwrapped).__module__, *named_modules(name, kwargs)}
+    files = sorted(filter(None, (getattr(sys.modules.get(module), "__file__", None) for module in modules)))
+    return [
+        [zlib.crc32(Path(file).read_bytes()) for file in files if Path(file).is_file()],
+        [f"{x:.2g}" for x in probe(name, kwargs)],
+    ]
 
 
 def has_changed(name: str, kwargs: dict[str, Any], probed: list[float]) -> bool:

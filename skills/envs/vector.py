@@ -78,12 +78,16 @@ def _inward(bound: np.ndarray, inside: float) -> np.ndarray:
 
 
 def _register_dm_control() -> None:
+    chosen = "MUJOCO_GL" in os.environ
     os.environ.setdefault("MUJOCO_GL", "disable")  # or it looks for a display
     try:
         importlib.import_module("shimmy.dm_control_compatibility")
         logging.getLogger("absl").setLevel(logging.ERROR)  # it warns of its own models, for every simulation
     except ImportError as error:
         raise WurlError("DeepMind Control tasks need an extra: pip install 'wurl[dm-control]'") from error
+    finally:
+        if not chosen:  # a process that films must be free to choose
+            del os.environ["MUJOCO_GL"]
 
 
 def _has_image(space: spaces.Space) -> bool:
@@ -92,17 +96,21 @@ def _has_image(space: spaces.Space) -> bool:
     return len(space.shape or ()) > (1 if space.dtype == np.uint8 else 2)
 
 
+def suggestion(name: str) -> str:
+    module, colon, bare = name.rpartition(":")
+    return "".join(
+        f" Did you mean {module}{colon}{like}?" for like in difflib.get_close_matches(bare, gymnasium.registry, 1)
+    )
+
+
 def make_flat(name: str, kwargs: dict[str, Any]) -> gymnasium.Env:
     if name.startswith("dm_control/"):
         _register_dm_control()
     try:
         env = gymnasium.make(name, **{"disable_env_checker": True, **kwargs})
     except (gymnasium.error.Error, ImportError, OSError, TypeError, ValueError) as error:
-        module, _, bare = name.rpartition(":")
-        like = difflib.get_close_matches(bare, gymnasium.registry, 1) * isinstance(
-            error, gymnasium.error.UnregisteredEnv
-        )
-        cause = f"there is none of that name. Did you mean {module}{':' * bool(module)}{like[0]}?" if like else error
+        unknown = isinstance(error, gymnasium.error.UnregisteredEnv) and suggestion(name)
+        cause = f"there is none of that name.{unknown}" if unknown else error
         raise WurlError(f"cannot make the environment {name!r}: {cause}") from error
     actions, observations = env.action_space, env.observation_space
     if not isinstance(actions, spaces.Box) or len(actions.shape) != 1 or actions.dtype.kind != "f":

@@ -104,7 +104,7 @@ class TrustRegionTraining(Guided, OnPolicy):
     embedding: EmbeddingName = Field("actions", description=ABOUT_EMBEDDING)
     region: Literal["wasserstein", "kl"] = Field("wasserstein", description="wasserstein, or kl for standard TRPO.")
     radius: Positive | None = Field(
-        None, description="Size of the region: 0.02 of KL, or for Wasserstein a jitter of 0.12 half action ranges."
+        None, description="Size of the region: 0.02 of KL, or for Wasserstein a jitter of 0.17 of the first noise."
     )
     damping: float = Field(0.1, ge=0, description="Added to the curvature, so that little-known directions stay put.")
     segment_steps: Count = Field(16, description="Length of the stretches of trajectory that are embedded.")

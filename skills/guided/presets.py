@@ -19,7 +19,7 @@ PRESETS: dict[tuple[str, str], Preset] = {
     ("imitation", "wurl/PointWall-v0"): POINT_WALL,
     ("es", "Swimmer-v5"): SWIMMER | {"simulations": 8, "steps": 200_000},
     ("imitation", "Swimmer-v5"): SWIMMER | {"simulations": 16},
-    ("trpo", "Hopper-v5"): {"damping": 2, "first_noise": 1, "gae_lambda": 0.97, "epochs": 4},
+    ("trpo", "Hopper-v5"): {"damping": 3, "first_noise": 1, "gae_lambda": 0.97, "epochs": 4},
     ("trpo", "Pendulum-v1"): {"discount": 0.9},
     ("trpo", "wurl/PointWall-v0"): {"simulations": 40, "rollout_steps": 50, "segment_steps": 50, "discount": 0.95},
     ("trpo", "wurl/AntWall-v0"): ANT_WALL | {"simulations": 64, "steps": 3_000_000},

@@ -11,7 +11,8 @@ from wurl.skills.guided.measure import Measure, spread
 from wurl.skills.guided.options import TrustRegionTraining
 from wurl.skills.learners.trpo import Normal
 
-KL_RADIUS, JITTER = 0.02, 0.12
+KL_RADIUS = 0.02
+JITTER = 0.12 / 0.7  # of the first noise
 MOST_SEGMENTS = 256  # estimates cost the square of this
 
 
@@ -42,7 +43,10 @@ class WassersteinRegion:
         last_limit: float | None,
     ) -> None:
         self.old, self.action, self.embedding = old, rollout.action, embedding
-        self.steps, radius = min(options.segment_steps, options.rollout_steps), options.radius or JITTER
+        self.steps, radius = (
+            min(options.segment_steps, options.rollout_steps),
+            options.radius or JITTER * options.first_noise,
+        )
         self.segments = Episodes.first_of(Rollout(*map(self._cut, rollout)))
         if embedding.name == "actions":
             self.before, self.reach = self._embed(old), radius**2
