@@ -9,28 +9,34 @@ from wurl.hrl.skill_env import SkillEnv
 from wurl.skills.budget import Budget, Span
 from wurl.skills.collector import Rollout, check_rewards, collect, stagger
 from wurl.skills.envs.catalog import make_env
+from wurl.skills.envs.navigation import Navigation
 from wurl.skills.frozen import Frozen
 from wurl.skills.learners.base import Behaviour
 from wurl.skills.learners.policies import Categorical
 from wurl.skills.learners.ppo import PPO
 from wurl.skills.options import ControllerTraining
 from wurl.skills.training import Returns, RewardScale, torch_threads, train
-from wurl.skills.views import View, visible_columns
+from wurl.skills.views import View, heading_frame, visible_columns
 
 
 class MetaTraining:
     """Making one checks that the skills suit the task, and trains nothing."""
 
-    def __init__(self, config: ControllerTraining, skills: Skills, skills_see: list[int]) -> None:
+    def __init__(self, config: ControllerTraining, skills: Skills, skills_see: list[int], frame: str = "world") -> None:
         assert config.task is not None
         self.config, self.budget = config, Budget(config)
         task = make_env(config.task, config.task_kwargs, config.simulations, config.seed)
-        self.env = SkillEnv(task, skills, config.horizon, config.discount, config.guidance)
+        self.env = SkillEnv(task, skills, config.horizon, config.discount, config.guidance, config.skill_columns)
         visible = visible_columns(task, config.ignore)
-        task.observe_only({*visible, *skills_see}, rewarded=True)
+        task.observe_only({*visible, *(self.env.columns[column] for column in skills_see)}, rewarded=True)
         # Even a controller that is blind to the goal learns sooner from a critic that is not.
         judged = [column for column in range(task.observation_size) if column not in task.contact_columns]
         views = View(visible, task.device), View(judged, task.device)
+        if frame == "body" and isinstance(
+            task, Navigation
+        ):  # such skills are chosen by where the goal is from the body
+            (visible, facing), (judged, _) = heading_frame(task, visible), heading_frame(task, judged)
+            views = View(visible, task.device, facing), View(judged, task.device, facing)
         self.generator = generator = torch.Generator().manual_seed(config.seed)
         self.learner = PPO(1, (1, 1), views, len(skills), Categorical(config.entropy), config, generator)
         self.scale, self.span, self.returns = RewardScale(), Span(self.budget, 1), Returns(task)

@@ -1,5 +1,6 @@
 """What a controller needs of a library, and whether a task suits one."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -22,11 +23,16 @@ class Skills(Spaces, Protocol):
     def act(self, observation: ArrayLike, skill: ArrayLike) -> np.ndarray: ...
 
 
-def check_task(skills: Spaces, observations: Space, actions: Space) -> None:
-    """The task's observation must begin with the skills' own, and its actions must be theirs."""
-    width, own = spaces.flatdim(observations), skills.action_space
-    if width < skills.observation_size:
-        raise WurlError(f"the task's observation has {width} columns, but the skills need {skills.observation_size}")
+def check_task(skills: Spaces, observations: Space, actions: Space, columns: Sequence[int] = ()) -> list[int]:
+    """Which of the task's columns the skills get: these, or the first ones. Its actions must be theirs."""
+    width, needed, own = spaces.flatdim(observations), skills.observation_size, skills.action_space
+    if len(columns) not in (0, needed):
+        raise WurlError(f"skill_columns names {len(columns)} columns, but the skills' observation has {needed}")
+    if len(columns) and not 0 <= min(columns) <= max(columns) < width:
+        raise WurlError(f"skill_columns must be from 0 to {width - 1}, as the task's observation is")
+    if not len(columns) and width < needed:
+        raise WurlError(f"the task's observation has {width} columns, but the skills need {needed}")
     bounds = [actions.low, actions.high] if isinstance(actions, spaces.Box) and actions.shape == own.shape else np.nan
     if not np.allclose(bounds, [own.low, own.high]):
         raise WurlError(f"the task's action space is {actions}, but the skills act in {own}")
+    return list(columns) or list(range(needed))

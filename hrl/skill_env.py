@@ -1,6 +1,7 @@
 """Skills as the actions of a batched environment."""
 
 from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -17,9 +18,17 @@ class SkillEnv(BatchEnv):
     `guidance` adds that much reward for each unit of the task's own measure of progress, where it has one.
     """
 
-    def __init__(self, task: BatchEnv, skills: Skills, horizon: int, discount: float = 1, guidance: float = 0) -> None:
+    def __init__(
+        self,
+        task: BatchEnv,
+        skills: Skills,
+        horizon: int,
+        discount: float = 1,
+        guidance: float = 0,
+        columns: Sequence[int] = (),
+    ) -> None:
         super().__init__(task.size, 0)
-        check_task(skills, task.observation_space, task.action_space)
+        self.columns = check_task(skills, task.observation_space, task.action_space, columns)
         self.task, self.skills, self.horizon, self.discount, self.guidance = task, skills, horizon, discount, guidance
         self.observation_space, self.state, self.releases_gil = task.observation_space, task.state, task.releases_gil
         self.earned: deque[Tensor] = deque(maxlen=2**12)  # the task's own undiscounted reward of the latest steps
@@ -35,9 +44,7 @@ class SkillEnv(BatchEnv):
         earned = self.no_reward
         for step in range(self.horizon):
             before = task.progress
-            outcome = task.step(
-                torch.from_numpy(self.skills.act(task.state[:, : self.skills.observation_size], numbers))
-            )
+            outcome = task.step(torch.from_numpy(self.skills.act(task.state.numpy()[:, self.columns], numbers)))
             reward = torch.add(outcome.reward, task.progress - before, alpha=self.guidance)
             total, duration = torch.add(total, reward * running, alpha=self.discount**step), duration + running
             earned = torch.addcmul(earned, outcome.reward, running)

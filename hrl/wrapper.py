@@ -1,5 +1,6 @@
 """Skills as the actions of one Gymnasium environment, for controllers of your own. Imports no torch."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -13,14 +14,16 @@ from wurl.hrl.library import Skills, check_task
 class SkillWrapper(gymnasium.Wrapper):
     """Action i runs skill i for `horizon` steps, or to the episode's end, and earns the sum of their rewards.
 
-    The skills see the leading columns of the flattened observation. `info["steps"]` says how long the skill ran.
+    The skills see `skill_columns` of the flat observation, or its first ones. `info["steps"]` is how long one ran.
     """
 
-    def __init__(self, env: gymnasium.Env, library: Skills, horizon: int = 20) -> None:
+    def __init__(
+        self, env: gymnasium.Env, library: Skills, horizon: int = 20, skill_columns: Sequence[int] = ()
+    ) -> None:
         super().__init__(env)
         if not isinstance(horizon, int | np.integer) or horizon < 1:
             raise WurlError(f"horizon must be a whole number of at least 1; got {horizon!r}")
-        check_task(library, env.observation_space, env.action_space)
+        self.columns = np.array(check_task(library, env.observation_space, env.action_space, skill_columns))
         self.library, self.horizon = library, horizon
         self.action_space = spaces.Discrete(len(library))
         self._observation: Any = None
@@ -34,9 +37,7 @@ class SkillWrapper(gymnasium.Wrapper):
             raise gymnasium.error.ResetNeeded("call reset before step")
         rewards = []
         for _ in range(self.horizon):
-            seen = np.asarray(spaces.flatten(self.observation_space, self._observation))[
-                : self.library.observation_size
-            ]
+            seen = np.asarray(spaces.flatten(self.observation_space, self._observation))[self.columns]
             self._observation, reward, terminated, truncated, info = self.env.step(self.library.act(seen, action))
             rewards.append(float(reward))
             if terminated or truncated:

@@ -20,6 +20,13 @@ def pretrain(**options: Any) -> Result:
     return _launch("pretrain_skills", Pretraining.parse(options))
 
 
+def check(**options: Any) -> Result:
+    """Try an environment for a few seconds, with pretrain's options. Nothing is stored."""
+    from wurl.skills.checkup import checkup
+
+    return checkup(Pretraining.parse(options))
+
+
 def train_controller(library: str | os.PathLike[str], **options: Any) -> Result:
     """Train, evaluate and register a controller on a library's skills."""
     return _launch("train_controller", ControllerTraining.parse(options | {"library": os.fspath(library)}))

@@ -47,6 +47,7 @@ REF, LIBRARY = ("reference",), ("library",)
 COMMANDS = {
     "run": Command(options.Pipeline, api.run, summaries.pipeline),
     "pretrain": Command(options.Pretraining, api.pretrain, summaries.trained),
+    "check": Command(options.Checking, api.check, summaries.checked),
     "extend": Command(options.Extending, api.extend, summaries.trained, LIBRARY),
     "train-controller": Command(options.ControllerTraining, api.train_controller, summaries.trained, LIBRARY),
     "es": Command(guided.Exploring, api.es, summaries.trained),
@@ -97,7 +98,7 @@ def build_parser() -> Parser:
             )
             group = flags if key in options.EVERYDAY or not trains else tuning
             required = field.is_required() and not trains  # there a config file may give it
-            alone: Any = {"nargs": "?", "const": True, "metavar": "true|false"} if field.annotation is bool else {}
+            alone: Any = {"nargs": "?", "const": True, "metavar": "true|false"} if field.annotation in (bool, bool | None) else {}
             about = f"{field.description}{default}".replace("%", "%%")
             group.add_argument(f"--{key.replace('_', '-')}", required=required, help=about, **alone)
         if trains:

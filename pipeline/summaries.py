@@ -3,11 +3,13 @@
 from typing import Any
 
 from wurl.registry.pages import SCORES, twin_note
+from wurl.skills.options import ROBOT, spelled
 from wurl.skills.presets import TASKS
 
 Result = dict[str, Any]
 
-CARD_COLUMNS = ["skill", "heading", "speed", "distance", "repeatable", "falls", "saturated", "smooth", "nearest"]
+CARD_COLUMNS = ["skill", "heading", "speed", "distance", "forward", "left", "turn"]
+CARD_COLUMNS += ["repeatable", "falls", "saturated", "smooth", "nearest"]
 CARD_COLUMNS += ["worst start", "twins"]
 COMPARED = ["nearest_wd", "closest_pair_wd", "all_pairs_wd", "dsr", "coverage", "fall_rate", "return"]
 COMPARED += ["controller_return", "steps", "seconds"]
@@ -31,7 +33,7 @@ def _scores(result: Result) -> None:
 
 def _next_steps(*results: Result) -> None:
     steps = [[f"wurl export {r['reference']} --output {r['name']}.onnx", "one file, for onnxruntime"] for r in results]
-    if (last := results[-1])["kind"] == "library" and last["env"] in TASKS:
+    if (last := results[-1])["kind"] == "library" and last["env"] in (*TASKS, ROBOT):
         steps.append([f"wurl train-controller {last['reference']}", "learn to navigate on these skills"])
     steps.append([f"wurl report {last['reference']}", "one page with the map, the cards and clips"])
     print("\nNext:")
@@ -59,6 +61,8 @@ def card_cells(card: dict[str, Any]) -> list[str]:
         str(card["skill"]),
         shown("heading", "z.0f") + "°" * (card.get("heading") is not None),
         *(shown(name, ".3g") for name in ("speed", "distance")),
+        *(shown(name, "z.2f") for name in ("forward", "sideways")),
+        shown("turn", "z.0f") + "°/s" * (card.get("turn") is not None),
         *(shown(name, ".0%") for name in ("repeatability", "fall_rate", "saturation", "smoothness")),
         f"{card['nearest_skill']} at {card['nearest_wd']:.3g}",
         "{:.0%} after {}".format(*min(starts)) if starts else "",
@@ -108,6 +112,22 @@ def compared(result: Result) -> None:
     print(f"The table and the plots are in {result['output']}, and in MLflow.")
     if result["failed"]:
         print(f"{result['failed']} of {len(result['cells'])} cells failed; the same command tries only those again.")
+
+
+def checked(result: Result) -> None:
+    print(f"{result['env']}: {result['observations']} observation columns, {result['actions']} actions")
+    shown = ", ".join(result["feature_columns"][:6]) + ", ..." * (len(result["feature_columns"]) > 6)
+    rows = [[name, str(value)] for name, value in result["robot"].items()]
+    rows += [["features", f"{spelled(result['features'])} ({shown})"], ["skills", str(result["skills"])]]
+    rows += [["training", f"{result['steps_per_second']:,.0f} steps a second"]]
+    _table([*rows, ["expected", f"{result['steps']:,} steps in about {result['seconds'] / 60:.1f} minutes"]])
+    print(
+        *(f"Problem: {problem}." for problem in result["problems"]),
+        sep="\n",
+        end="" if not result["problems"] else "\n",
+    )
+    if not result["problems"]:
+        print("No problem found.")
 
 
 def deployed(result: Result) -> None:

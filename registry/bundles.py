@@ -19,13 +19,18 @@ TOLERANCE = 1e-3  # of an action's range
 
 
 def _metadata(kind: str, name: str | None, env_kwargs: dict, env: BatchEnv) -> dict[str, Any]:
+    low, high = env.action_space.low.tolist(), env.action_space.high.tolist()
     return {
         "format_version": FORMAT_VERSION,
         "kind": kind,
         "env": name,
         "env_kwargs": env_kwargs,
-        "observation_space": {"shape": [env.observation_size]},
-        "action_space": {"low": env.action_space.low.tolist(), "high": env.action_space.high.tolist()},
+        "observation_space": {"shape": [env.observation_size], "names": env.column_names[: env.observation_size]},
+        "action_space": {
+            "low": low,
+            "high": high,
+            "names": list(env.action_names) or [f"action[{at}]" for at in range(len(low))],
+        },
         "control_period": env.control_period,
     }
 
@@ -34,6 +39,7 @@ def build_library(skills: Frozen, config: Pretraining, env: BatchEnv) -> Library
     metadata = _metadata("library", config.env, config.env_kwargs, env) | {
         "method": config.method,
         "features": config.scored_on or config.features,
+        "frame": config.frame,
         "episode_steps": config.episode_steps,
         "skills": [{"skill": number} for number in range(len(skills))],
     }
@@ -43,6 +49,7 @@ def build_library(skills: Frozen, config: Pretraining, env: BatchEnv) -> Library
 def build_controller(chooser: Frozen, library: Library, config: ControllerTraining, task: BatchEnv) -> Controller:
     metadata = _metadata("controller", config.task, config.task_kwargs, task) | {
         "horizon": config.horizon,
+        "skill_columns": list(config.skill_columns or range(library.observation_size)),
         "library": library.origin and str(library.origin),
         "library_sha256": library.sha256,
         "skills": library.metadata["skills"],
@@ -55,11 +62,18 @@ def build_policy(policy: Frozen, config: Guided, env: BatchEnv) -> Policy:
     return open_model(graphs.policy_model(policy, metadata).SerializeToString())
 
 
-def annotated(model: Any, **metadata: Any) -> Any:
-    """The same graph with more in its metadata."""
-    return open_model(
-        graphs.described(onnx.load_from_string(model.content), model.metadata | metadata).SerializeToString()
-    )
+def annotated(model: Any, archive: bytes | None = None, **metadata: Any) -> Any:
+    """The same graph with more in its metadata, and a robot's `archive`."""
+    graph = onnx.load_from_string(model.content)
+    return open_model(graphs.described(graph, model.metadata | metadata, archive).SerializeToString())
+
+
+def example(model: Any, observation: Any) -> dict[str, Any]:
+    """One batch of inputs with its outputs, by which a port to another runtime can be tested."""
+    more = {"library": {"skill": [0]}, "controller": {"state": [[0, 0]]}}.get(model.kind, {})
+    results = model.act([observation], *more.values())
+    outputs = zip(("action", "next_state"), results if isinstance(results, tuple) else [results], strict=False)
+    return {"inputs": {"observation": [observation]} | more, "outputs": {name: own.tolist() for name, own in outputs}}
 
 
 def skills_of(library: Library) -> Frozen:
@@ -69,7 +83,10 @@ def skills_of(library: Library) -> Frozen:
 def single_skill(library: Library, skills: Frozen, number: int) -> Policy:
     metadata = {name: value for name, value in library.metadata.items() if name != "distances"}
     metadata |= {"kind": "policy", "skills": [library.metadata["skills"][number]], "scores": {}}
-    return open_model(graphs.policy_model(skills[number : number + 1], metadata).SerializeToString())
+    single = open_model(graphs.policy_model(skills[number : number + 1], metadata).SerializeToString())
+    if "example" not in metadata:
+        return single
+    return annotated(single, example=example(single, metadata["example"]["inputs"]["observation"][0]))
 
 
 def check_library(library: Library, singles: list[Policy], skills: Frozen, observations: np.ndarray) -> None:
@@ -88,7 +105,7 @@ def check_controller(controller: Controller, chooser: Frozen, library: Library, 
     scores, chosen = _in_torch(chooser, observations), state[:, 0]
     if not np.allclose(scores[np.arange(len(chosen)), chosen], scores.max(1), atol=1e-3):
         raise WurlError("the exported controller picks other skills than the trained one; nothing was registered")
-    expected = library.act(observations[:, : library.observation_size], chosen)
+    expected = library.act(observations[:, controller.metadata["skill_columns"]], chosen)
     _check_actions(actions, expected, library.action_space, "controller")
 
 

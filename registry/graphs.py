@@ -1,7 +1,10 @@
 """Frozen policies as ONNX graphs. They are built by hand, which takes a millisecond and embeds no local path."""
 
+import base64
 import json
 from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,7 @@ from wurl.skills.frozen import Frozen, Terms
 
 FLOAT, INT64, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
 OPSET, IR_VERSION = 17, 8  # onnx's own defaults are newer than onnxruntime accepts
+FACTORS = {2: ("left", "right"), 3: ("first", "second", "third")}  # names of the columns that are multiplied
 
 Port = tuple[int, list[int | str]]  # element type and shape
 Ports = dict[str, Port]
@@ -50,9 +54,10 @@ class Builder:
         return described(helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION), metadata)
 
 
-def described(model: onnx.ModelProto, metadata: dict[str, Any]) -> onnx.ModelProto:
+def described(model: onnx.ModelProto, metadata: dict[str, Any], robot: bytes | None = None) -> onnx.ModelProto:
     model.producer_name = "wurl"
-    helper.set_model_props(model, {"wurl": json.dumps(metadata, allow_nan=False)})
+    carried = {"wurl.robot": base64.b64encode(robot).decode()} if robot else {}
+    helper.set_model_props(model, {"wurl": json.dumps(metadata, allow_nan=False)} | carried)
     return model
 
 
@@ -77,7 +82,7 @@ def controller_model(chooser: Frozen, skills: Frozen, metadata: dict[str, Any]) 
     left = builder.Sub(builder.Where(due, metadata["horizon"], left), 1)
     builder.Concat(builder.Unsqueeze(skill, [1]), builder.Unsqueeze(left, [1]), axis=1, into="next_state")
     builder.prefix = ""
-    _chosen_skills(builder, skills, skill)  # their columns lead the task's observation
+    _chosen_skills(builder, replace(skills, terms=skills.terms.within(metadata["skill_columns"])), skill)
     state: Port = (INT64, ["batch", 2])
     return builder.model(
         metadata, _observation(metadata) | {"state": state}, {"action": _action(skills), "next_state": state}
@@ -124,10 +129,10 @@ def _terms(builder: Builder, terms: Terms) -> str:
     def pick(columns: Any, name: str) -> str:
         return builder.Gather("observation", builder.constant(columns, name), axis=1)
 
-    seen = pick(terms.columns, "columns")
-    if not len(terms.left):
-        return seen
-    return builder.Concat(seen, builder.Mul(pick(terms.left, "left"), pick(terms.right, "right")), axis=1)
+    parts = [pick(terms.columns, "columns")]
+    for factors in terms.products:
+        parts.append(reduce(builder.Mul, map(pick, factors, FACTORS[len(factors)])))
+    return builder.Concat(*parts, axis=1) if terms.products else parts[0]
 
 
 def _layers(builder: Builder, terms: str, parameters: dict[str, Any]) -> str:
@@ -155,6 +160,6 @@ def read_skills(library: onnx.ModelProto) -> Frozen:
     found = {tensor.name: torch.tensor(numpy_helper.to_array(tensor)) for tensor in library.graph.initializer}
     depth, none = sum(name.startswith("weight") for name in found), found["columns"][:0]
     weights, biases = (tuple(found[f"{kind}{i}"] for i in range(depth)) for kind in ("weight", "bias"))
-    terms = Terms(found["columns"], found.get("left", none), found.get("right", none))
+    terms = Terms(found["columns"], *(torch.stack([found.get(name, none) for name in own]) for own in FACTORS.values()))
     squashed = any(node.op_type == "Tanh" for node in library.graph.node)
     return Frozen(terms, found["shift"], weights, biases, found["low"], found["high"], squashed)

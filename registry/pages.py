@@ -10,6 +10,7 @@ TASK_SCORES = {
     "return": "Mean return",
     "return_std": "Its standard deviation",
     "episode_steps": "Mean steps in an episode",
+    "goals_reached": "Share of the goals reached",
 }
 SCORES = {
     "nearest_wd": "Wasserstein distance to the nearest skill, averaged",

@@ -1,5 +1,6 @@
 """Exported files at run time. This needs onnxruntime, and neither torch nor MLflow."""
 
+import base64
 import hashlib
 import json
 from collections.abc import Callable
@@ -45,8 +46,16 @@ class Model:
         return hashlib.sha256(self.content).hexdigest()
 
     @property
+    def robot(self) -> bytes | None:
+        """A zip file of the MJCF model and its assets, if it was trained on a user's."""
+        text = self._session.get_modelmeta().custom_metadata_map.get("wurl.robot")
+        return base64.b64decode(text) if text else None
+
+    @property
     def headline(self) -> str:
         skills, env = self.metadata["skills"], self.metadata["env"]
+        if "robot" in self.metadata:
+            env = self.metadata["robot"] if env == "wurl/Robot-v0" else f"{env} with {self.metadata['robot']}"
         if self.kind == "controller":
             return f"Controller for {env} on the {len(skills)} skills of {self.metadata['library'] or 'a file'}"
         if not skills:

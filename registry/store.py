@@ -145,6 +145,8 @@ class Store:
         with tempfile.TemporaryDirectory() as temporary:
             write_model(folder := Path(temporary, "model"), model.content)
             add_files(folder)
+            if robot := model.robot:
+                (folder / "robot.zip").write_bytes(robot)
             self.client.log_artifacts(run_id, str(folder), "model")
         try:
             self.client.create_registered_model(name)

@@ -21,10 +21,11 @@ class Arena:
         budget: Budget,
         falls_end_episodes: bool = False,
         rewarded: bool = False,
+        swing: float = 0,
     ) -> None:
         self.env, self.budget, self.falls_end_episodes = env, budget, falls_end_episodes
-        self.low = torch.as_tensor(env.action_space.low, device=env.device)
-        self.high = torch.as_tensor(env.action_space.high, device=env.device)
+        actions = env.working_range(swing) if swing else env.action_space
+        self.low, self.high = (torch.as_tensor(end, device=env.device) for end in (actions.low, actions.high))
 
         columns = feature_columns(env, features)
         self.visible = visible_columns(env, ignore)

@@ -8,6 +8,7 @@ import torch
 
 from wurl.skills.collector import Rollout
 from wurl.skills.envs.base import BatchEnv
+from wurl.skills.envs.wrappers import own_moves
 from wurl.skills.playback import last_points, thinned, typical_episode
 
 Card = dict[str, Any]
@@ -27,6 +28,9 @@ def behaviour_card(env: BatchEnv, rollout: Rollout, paths: np.ndarray) -> Card:
         x, y = [*moves.mean(0).tolist(), 0][:2]
         card = {"heading": math.degrees(math.atan2(y, x)), "speed": np.mean(distances / seconds)}
         card |= {"distance": distances.mean()}
+    if env.orientation and env.control_period:
+        forward, sideways, turn = own_moves(env, rollout.state, rollout.next_state)[live].mean(0) / env.control_period
+        card |= {"forward": forward, "sideways": sideways, "turn": math.degrees(turn)}
     card |= {
         "fall_rate": (rollout.fallen & live).any(1).float().mean(),
         "saturation": (efforts[live].abs() >= AT_A_BOUND).float().mean(),

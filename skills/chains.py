@@ -18,8 +18,8 @@ class Chained(NamedTuple):
     starts: np.ndarray  # [skill, the skill before], from 0 to 1; NaN for a pair that never came up
 
 
-def chain(env: BatchEnv, act: Act, strides: np.ndarray) -> Chained:
-    """`strides` [skills, d] are the moves that skills make alone in HORIZON steps; zero for those that stay put.
+def chain(env: BatchEnv, act: Act, columns: list[int], strides: np.ndarray) -> Chained:
+    """`strides` [skills, d] are the moves in `columns` that skills make alone in HORIZON steps, or zero if small.
 
     A start scores 0 if the body falls, and otherwise the share of the stride that it makes.
     """
@@ -40,7 +40,7 @@ def chain(env: BatchEnv, act: Act, strides: np.ndarray) -> Chained:
             fell |= ~over
             break
         falls, ended = (rollout.fallen & rollout.in_first_episode).any(1).numpy(), rollout.done.any(1).numpy()
-        moves = (rollout.next_state[:, -1] - rollout.state[:, 0])[:, list(env.position_columns)].numpy()
+        moves = (rollout.next_state[:, -1] - rollout.state[:, 0])[:, columns].numpy()
         made = np.divide(
             (moves * strides[skills]).sum(1), lengths[skills], np.ones(env.size), where=lengths[skills] > 0
         )

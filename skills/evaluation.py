@@ -12,11 +12,11 @@ from wurl.estimators.coupling import random_directions
 from wurl.skills.cards import Card, behaviour_card, rounded
 from wurl.skills.chains import CHAINS, HORIZON, chain
 from wurl.skills.collector import Rollout, collect_episodes
-from wurl.skills.envs.base import BatchEnv
+from wurl.skills.envs.base import BatchEnv, named_columns
 from wurl.skills.envs.catalog import PARTICLES, make_env
 from wurl.skills.networks import Normaliser
 from wurl.skills.options import HELD_OUT
-from wurl.skills.playback import Act, Trace, as_policy, last_points
+from wurl.skills.playback import Act, Trace, as_policy
 from wurl.skills.recognition import success_rate
 from wurl.skills.sketches import DIRECTIONS, SKETCH, resample, twins
 from wurl.skills.views import feature_columns
@@ -53,7 +53,7 @@ def evaluate(
     seed += HELD_OUT
     counted = max(1, round(COVERAGE_EPISODES / skills))
     episodes = max(counted, episodes or max(EPISODES, CHEAP_EPISODES // skills if env_id in PARTICLES else 0))
-    env = make_env(env_id, env_kwargs, skills * episodes, seed, at_most=episode_steps)
+    env = make_env(env_id, env_kwargs, skills * episodes, seed, at_most=episode_steps, features=features)
     columns, policy = feature_columns(env, features), as_policy(env, act, np.arange(skills).repeat(episodes))
 
     rollout = collect_episodes(env, policy)
@@ -62,7 +62,10 @@ def evaluate(
     trace = trace._replace(paths=trace.paths.reshape(skills, episodes, *trace.paths.shape[1:]))
     own_rollouts = zip(*(field.split(episodes) for field in rollout), strict=True)
     cards = [behaviour_card(env, Rollout(*own), paths) for own, paths in zip(own_rollouts, trace.paths, strict=True)]
-    chained = chain(make_env(env_id, env_kwargs, CHAINS, seed + 1), act, _strides(env, trace.paths))
+    # Skills in the body's frame keep no course in the world's, so their strides are their own motion.
+    travel = named_columns(env, "motion") if features == "motion" else list(env.position_columns)
+    chains = make_env(env_id, env_kwargs, CHAINS, seed + 1, features=features)
+    chained = chain(chains, act, travel, _strides(rollout, skills, travel))
     distances = _distances(_pooled(states[..., columns], live, WD_STATES))
     nearest, neighbour = distances.clone().fill_diagonal_(torch.inf).min(1)
     halves = [_pooled(states[:, first::2][..., columns], live[:, first::2], SKETCH) for first in (0, 1)]
@@ -128,11 +131,11 @@ def _twins(halves: list[Tensor]) -> Tensor:
     return alike | alike.T
 
 
-def _strides(env: BatchEnv, paths: np.ndarray) -> np.ndarray:
+def _strides(rollout: Rollout, skills: int, columns: list[int]) -> np.ndarray:
     """Each skill's usual move in HORIZON steps, or zero if it goes less than a fifth as far as the farthest."""
-    steps = np.isfinite(paths[..., 0]).sum(2, keepdims=True) - 1
-    moves = (np.stack([last_points(own) for own in paths]) - paths[:, :, 0]) / steps * HORIZON
-    strides = moves.mean(1)[:, : len(env.position_columns)]
+    live = rollout.in_first_episode[..., None]
+    moves = ((rollout.next_state[..., columns] - rollout.state[..., columns]) * live).sum(1) / live.sum(1) * HORIZON
+    strides = moves.unflatten(0, (skills, -1)).mean(1).numpy()
     lengths = np.linalg.norm(strides, axis=1, keepdims=True)
     return strides * (lengths > 0.2 * lengths.max())
 

@@ -1,7 +1,9 @@
 """Finished policies: plain MLPs from the raw observation to an action in the environment's units."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -16,17 +18,33 @@ def scale_action(action: Tensor, low: Tensor, high: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Terms:
-    """What a network reads of an observation: some columns, then the products `left[i] * right[i]` of others."""
+    """What a network reads of an observation: some columns, then products of two others, then products of three."""
 
     columns: Tensor
-    left: Tensor
-    right: Tensor
+    pairs: Tensor  # [2, products]
+    triples: Tensor  # [3, products]
+
+    @classmethod
+    def of(cls, columns: Any, pairs: Any = (), triples: Any = (), device: torch.device | None = None) -> Self:
+        plain, two, three = (torch.tensor(part, dtype=torch.long, device=device) for part in (columns, pairs, triples))
+        return cls(plain, two.view(len(two), 2).T, three.view(len(three), 3).T)
+
+    @property
+    def products(self) -> list[Tensor]:
+        return [factors for factors in (self.pairs, self.triples) if factors.numel()]
+
+    @property
+    def read(self) -> list[int]:
+        return sorted({column for part in vars(self).values() for column in part.flatten().tolist()})
 
     def __call__(self, observation: Tensor) -> Tensor:
-        seen = observation.index_select(-1, self.columns)
-        if not len(self.left):
-            return seen
-        return torch.cat([seen, observation.index_select(-1, self.left) * observation.index_select(-1, self.right)], -1)
+        parts = [observation.index_select(-1, self.columns)]
+        parts += [math.prod(observation.index_select(-1, own) for own in factors) for factors in self.products]  # type: ignore[misc]
+        return torch.cat(parts, -1) if len(parts) > 1 else parts[0]
+
+    def within(self, columns: Sequence[int]) -> Self:
+        """The same terms of a wider observation, in which these columns hold the usual one."""
+        return type(self)(*(part.new_tensor(columns)[part] for part in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -47,7 +65,7 @@ class Frozen:
     @classmethod
     def none(cls) -> Self:
         empty = torch.empty(0)
-        return cls(Terms(empty, empty, empty), empty, (), (), empty, empty)
+        return cls(Terms.of(()), empty, (), (), empty, empty)
 
     def __len__(self) -> int:
         return len(self.shift)

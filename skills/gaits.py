@@ -11,15 +11,19 @@ from torch import Tensor
 from wurl.errors import WurlError
 from wurl.skills.arena import Arena
 from wurl.skills.options import Pretraining
-from wurl.skills.views import CodedView, TurnedView, View
+from wurl.skills.views import TurnedView, View, heading_frame
 
 RING = 6  # with more headings than this, the centre is a wider gap than any between two of them
-RESTLESSNESS = 0.3  # what the resting skill pays for a metre, about what the others earn for one
+# Forward, back, left, right, a turn on the spot either way, and an arc either way.
+MOVES = [(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1), (1, 0, 0.6), (1, 0, -0.6)]
+STRAYING = 0.5  # what a metre off a skill's own line costs, beside 1 earned along it
 
 
 class Gait(ABC):
     view: View
     emphasis = 1  # how much more a new network heeds a skill's code than any other input
+    code_width = 1
+    has_centre = False  # whether the layout itself ends with a skill that stands
 
     @abstractmethod
     def enter(self, stage: range) -> None:
@@ -29,9 +33,9 @@ class Gait(ABC):
         """From the best shift [k, d] of each skill alone, the best that they can make together."""
         return shifts
 
-    @abstractmethod
     def pay(self, earned: Tensor, moves: Tensor, progress: float) -> Tensor:
         """Rewards [k, g, n], from those of APWD and the moves [k, g, n, d] that earned them."""
+        return earned
 
 
 class Compass(Gait):
@@ -48,7 +52,8 @@ class Compass(Gait):
             turns = _in_widest_gaps(turns or [0], count - (len(shifts) or 1), circular=True)
             self.headings = (shifts or [1 + 0j]) + [cmath.rect(1, math.tau * turn) for turn in turns]
         else:
-            moving, stages = count - (count > RING), math.ceil(count / config.per_stage)
+            self.has_centre = count > RING if config.rest is None else config.rest
+            moving, stages = count - self.has_centre, math.ceil(count / config.per_stage)
             slots = sorted(range(moving), key=lambda slot: slot % stages)
             self.headings = [cmath.rect(1, math.tau * slot / moving) for slot in slots] + [0j] * (count - moving)
 
@@ -61,18 +66,41 @@ class Compass(Gait):
         """The gait moves every skill alike in its own frame, so the shifts are averaged there."""
         return torch.view_as_real(self.frames * (torch.view_as_complex(shifts) * self.frames.conj()).mean())
 
+
+class Joystick(Gait):
+    """In the body's frame: directions among forward, sideways and turning, the plain ones first."""
+
+    emphasis, code_width = 2, 3
+
+    def __init__(self, config: Pretraining, arena: Arena, moves: Tensor) -> None:
+        columns, frame = heading_frame(arena.env, arena.visible)
+        self.view, unit = View(columns, arena.env.device, frame, 3), torch.nn.functional.normalize
+        plain = unit(torch.tensor(MOVES), dim=1)
+        spare = unit(torch.randn(4096, 3, generator=torch.Generator().manual_seed(0)), dim=1)
+        lengths = moves.norm(dim=1, keepdim=True).cpu()
+        taken = unit(moves.cpu(), dim=1) * (lengths > 0.2 * max(lengths, default=0))
+        while len(taken) < config.planned_skills - bool(config.rest):
+            free = plain[(plain @ taken.T < 0.95).all(1)]
+            taken = torch.cat([taken, free[:1] if len(free) else spare[(spare @ taken.T).amax(1).argmin(), None]])
+        self.all_aims = torch.cat([taken, torch.zeros(int(bool(config.rest)), 3)]).to(moves)
+
+    def enter(self, stage: range) -> None:
+        self.aims = self.all_aims[stage.start : stage.stop, None, None]
+        self.view.tell(self.aims[:, 0])
+
     def pay(self, earned: Tensor, moves: Tensor, progress: float) -> Tensor:
-        return torch.where(self.frames[:, None, None] == 0, -RESTLESSNESS * moves.norm(dim=-1), earned)
+        along = (moves * self.aims).sum(-1, keepdim=True)
+        return along[..., 0] - STRAYING * (moves - along * self.aims).norm(dim=-1)
 
 
 class Throttle(Gait):
     """On a line: skills 0 and 1 go as fast as they can either way, and the rest keep evenly spaced speeds between."""
 
-    view: CodedView
     emphasis = 5  # or going forwards and going backwards would be learned as one
 
     def __init__(self, config: Pretraining, arena: Arena, moves: Tensor) -> None:
-        self.view, count = CodedView(arena.visible, arena.env.device), config.planned_skills
+        self.view = View(arena.visible, arena.env.device, code_width=1)
+        count = config.planned_skills - bool(config.rest)
         self.top_speeds = moves.new_zeros(2)  # forwards and backwards, as a move a step
         paces = [1.0, 0.0]
         if len(moves):
@@ -82,7 +110,7 @@ class Throttle(Gait):
             paces += _in_widest_gaps([0, 1, *paces], count - len(paces), circular=False)
         else:
             paces += torch.linspace(1, 0, count)[1:-1].tolist()
-        self.all_paces = moves.new_tensor(paces)
+        self.all_paces = moves.new_tensor(paces + [-1] * bool(config.rest))
 
     def enter(self, stage: range) -> None:
         self.stage, self.paces = stage, self.all_paces[stage.start : stage.stop, None, None]
@@ -111,7 +139,7 @@ def _in_widest_gaps(taken: list[float], count: int, circular: bool) -> list[floa
 
 def make_gait(config: Pretraining, arena: Arena, earlier: Tensor) -> Gait:
     """New skills fit between those of the samples `earlier` [j, m, d]."""
-    if config.features != "position":
-        raise WurlError(f"sharing 'gait' needs features 'position'; got {config.features!r}")
+    if config.features != (needed := "motion" if config.frame == "body" else "position"):
+        raise WurlError(f"sharing 'gait' needs features {needed!r}; got {config.features!r}")
     moves = earlier.mean(1) - arena.features(arena.env.state).mean(0)
-    return (Throttle if len(arena.feature_columns) == 1 else Compass)(config, arena, moves)
+    return {1: Throttle, 2: Compass, 3: Joystick}[len(arena.feature_columns)](config, arena, moves)

@@ -9,6 +9,7 @@ Preset = dict[str, Any]
 P = TypeVar("P", bound=Pretraining)
 
 ALL = MOST_SKILLS
+TRAVEL = ("position", "motion", "learned")  # features in which skills differ by where they go
 INCREMENTAL = ("apwd", "pwd")  # the others learn a model of a fixed set of skills
 
 # The audition and the gait's layout come from the Wasserstein objective, so a method with another has neither.
@@ -40,16 +41,16 @@ SAC: Preset = {"rollout_steps": 8, "epochs": 4, "learning_rate": 2e-3, "batch": 
 def preset(options: Pretraining, features: Any, is_body: bool) -> Preset:
     found = (LEARNED if features == "learned" else {}) | METHODS[options.method]
     found |= LEARNING_BODY if is_body and features == "learned" else {}
-    found |= (
-        POSING.get(options.method.removesuffix("-i"), {}) if is_body and features not in ("position", "learned") else {}
-    )
+    found |= POSING.get(options.method.removesuffix("-i"), {}) if is_body and features not in TRAVEL else {}
     return found | (SAC if options.learner == "sac" else {})
 
 
 def checked(config: P) -> P:
     method = config.method
-    if config.planned_skills < 2:
-        raise WurlError("skills: a library needs at least 2")
+    if not 2 <= config.planned_skills <= MOST_SKILLS:
+        raise WurlError(f"skills: a library needs at least 2, and holds at most {MOST_SKILLS}")
+    if config.rest and (config.skills == "auto" or method not in INCREMENTAL):
+        raise WurlError("rest needs a number of skills, and the method apwd or pwd")
     if method in ("tf1", "tf2") and config.skills != 2:
         raise WurlError(f"{method} sets two skills against each other; got skills {config.skills}. Use apwd for more")
     if config.skills == "auto" or config.per_stage < config.planned_skills:

@@ -2,13 +2,16 @@
 
 import json
 import operator
+import os
 import re
 import unicodedata
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from wurl.errors import WurlError
+from wurl.skills.functions import PASSED, name_of
 
 
 def _number(value: Any) -> Any:
@@ -31,16 +34,27 @@ def _numbers(value: Any) -> Any:
 
 
 def _features(value: Any) -> Any:
-    value = "standardised" if value == "standardized" else value
-    if value in get_args(NamedFeatures):
-        return value
+    value = name_of(value) if callable(value) else "standardised" if value == "standardized" else value
+    if isinstance(value, list | tuple) and value and all(isinstance(part, str) for part in value):
+        value = ",".join(value)
+    if isinstance(value, str) and value != "none" and (value in PASSED or re.match(r"\s*[^\W\d]", value)):
+        return ",".join(part.strip() for part in value.split(","))  # names, which the environment checks
     try:
         columns = _numbers(value)
     except ValueError:
         columns = None
     if not (columns and isinstance(columns, list | tuple) and all(isinstance(c, int) and c >= 0 for c in columns)):
-        raise ValueError("must be 'position', 'observation' or columns such as 0,1; or 'standardised' or 'learned'")
+        raise ValueError("must be 'position', 'observation' or columns such as 0,1; or names such as info:KEY")
     return columns
+
+
+def feature_names(features: Any) -> list[str]:
+    return features.split(",") if isinstance(features, str) else []
+
+
+def functions_in(features: Any) -> list[str]:
+    """The module:function entries."""
+    return [name for name in feature_names(features) if not re.fullmatch(r"[^:]*|(info|body|key):.*", name)]
 
 
 def _skills(value: Any) -> Any:
@@ -99,21 +113,22 @@ def _alias(value: str) -> str:
 # The options that most runs need. The rest tune the learning, and help lists them apart.
 EVERYDAY = {"env", "env_kwargs", "skills", "per_stage", "features", "ignore", "method", "learner", "device"}
 EVERYDAY |= {"methods", "seeds", "options", "controller", "controller_options", "workers", "cluster", "output"}
+EVERYDAY |= {"frame", "rest", "smoothness", "skill_columns"}
 EVERYDAY |= {"require", "alias", "experiment", "resume"}
 EVERYDAY |= {"library", "task", "task_kwargs", "goals", "horizon", "name", "seed", "steps", "minutes"}
 EVERYDAY |= {"embedding", "estimator", "regulariser", "region", "demos", "skill", "demo_episodes", "task_weight"}
 
 Method = Literal["apwd", "pwd", "tf1", "tf2", "diayn", "diayn-i", "dads", "dads-i", "metra"]
 MOST_SKILLS = 256
-EXPERIMENT, NAVIGATION = "wurl", "wurl/Navigation-v0"
+EXPERIMENT, NAVIGATION, ROBOT = "wurl", "wurl/Navigation-v0", "wurl/Robot-v0"
+ABOUT_ENV = "Gymnasium id, module:Id for one that a module registers, or a MuJoCo model such as robot.xml."
 HELD_OUT = 2**32  # seeds stay below this and evaluation adds it, so its episodes are never ones that training saw
 
 Count = Annotated[int, BeforeValidator(_number), Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Columns = Annotated[tuple[Annotated[int, Field(ge=0)], ...], BeforeValidator(_numbers)]
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], BeforeValidator(_numbers)]
-NamedFeatures = Literal["position", "observation", "standardised", "learned"]
-Features = Annotated[NamedFeatures | tuple[int, ...], BeforeValidator(_features)]
+Features = Annotated[str | tuple[int, ...], BeforeValidator(_features)]
 Arguments = Annotated[dict[str, Any], BeforeValidator(_json)]
 Skills = Annotated[int | Literal["auto"], BeforeValidator(_skills)]
 Goals = Annotated[
@@ -132,6 +147,18 @@ Name = Annotated[str, AfterValidator(_name)]
 
 class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _model_file(cls, given: Any) -> Any:
+        """Let robot.xml stand for wurl/Robot-v0 with that xml_file."""
+        if "env" not in cls.model_fields or not isinstance(given.get("env"), str | os.PathLike):
+            return given
+        if not (file := os.fspath(given["env"])).lower().endswith((".xml", ".mjz", ".mjcf", ".urdf")):
+            return given
+        if not isinstance(kwargs := _json(given.get("env_kwargs") or {}), dict) or "xml_file" in kwargs:
+            raise ValueError("env names the model's file, so env_kwargs must be a JSON object with no xml_file")
+        return given | {"env": ROBOT, "env_kwargs": {"xml_file": file} | kwargs}
 
     @classmethod
     def parse(cls, given: dict[str, Any]) -> Self:
@@ -203,7 +230,7 @@ class OnPolicy(Training):
 class Pretraining(OnPolicy):
     """Learn a library of skills with no task reward, evaluate it and register it."""
 
-    env: str = Field("wurl/FreeRun-v0", description="Gymnasium id, or module:Id for one that a module registers.")
+    env: str = Field("wurl/FreeRun-v0", description=ABOUT_ENV)
     env_kwargs: Arguments = Field({}, description="Arguments of the environment, as a JSON object.")
     skills: Skills = Field(10, description="Number of skills, or auto to add them while they are distinct.")
     most_skills: int = Field(32, ge=3, le=MOST_SKILLS, description="Where auto stops; it plans its budget for so many.")
@@ -212,8 +239,17 @@ class Pretraining(OnPolicy):
     )
     per_stage: Count = Field(1, description="Skills trained together in each stage.")
     features: Features = Field(
-        "observation", description="Where distance is measured: position, observation, 0,1, standardised or learned."
+        "observation",
+        description="Where distance is measured: position, observation, 0,1, standardised, learned, or names: "
+        "a Dict key, info:KEY, body:NAME, module:function, motion.",
     )
+    frame: Literal["world", "body"] = Field(
+        "world", description="body gives skills relative to the heading: forward, sideways and turning."
+    )
+    rest: bool | None = Field(None, description="Add a skill that stops and stands, as the last one.")
+    smoothness: float = Field(0, ge=0, description="Cost of changing the action, in steps of typical reward.")
+    task_weight: float = Field(0, ge=0, description="Weight of the environment's own reward, beside 1 for the skills'.")
+    swing: float = Field(0, ge=0, description="Radians that a position servo may leave the start pose by; 0 for any.")
     standardise: bool = Field(False, description="Measure each of the features in units of its own spread.")
     scored_on: Features | None = Field(None, description="The raw features of the scores, if not those of training.")
     ignore: Columns = Field((), description="Observation columns that the skills cannot see, such as 0,1 or none.")
@@ -252,7 +288,7 @@ class Pretraining(OnPolicy):
 
     @property
     def planned_skills(self) -> int:
-        return self.most_skills if self.skills == "auto" else self.skills
+        return self.most_skills if self.skills == "auto" else self.skills + bool(self.rest)
 
     @property
     def learns_features(self) -> bool:
@@ -279,6 +315,7 @@ class Extending(Elsewhere, Running):
     distinct: float = Pretraining.model_fields["distinct"]  # type: ignore[assignment]
     per_stage: Count | None = Field(None, description="Skills trained together in each stage; by default as before.")
     device: str = Pretraining.model_fields["device"]  # type: ignore[assignment]
+    features: Features | None = Field(None, description="The library's own module:function, to allow its import.")
 
 
 class ControllerTraining(Elsewhere, OnPolicy):
@@ -289,6 +326,7 @@ class ControllerTraining(Elsewhere, OnPolicy):
     task_kwargs: Arguments = Field({}, description="Arguments of the task, as a JSON object.")
     goals: Goals | None = Field(None, description="In place of a task: points, '2,2 -2,2', or a number of random ones.")
     horizon: Count = Field(20, description="Environment steps that a chosen skill runs for.")
+    skill_columns: Columns = Field((), description="The task's columns that the skills get; by default the first ones.")
     ignore: Columns = Field((), description="Columns of the task's observation that the controller cannot see.")
     guidance: float = Field(5, ge=0, description="Training reward for each metre gained on a navigation route.")
     entropy: float = Field(0.05, ge=0, description="Weight of the entropy bonus at first; it falls to 0.")
@@ -301,6 +339,25 @@ class Pipeline(Pretraining):
     task_kwargs: Arguments | None = Field(None, description="Its arguments; by default env_kwargs, if it is env.")
     goals: Goals | None = ControllerTraining.model_fields["goals"]  # type: ignore[assignment]
     horizon: Count | None = Field(None, description="Environment steps that the controller runs a skill for.")
+    skill_columns: Columns = ControllerTraining.model_fields["skill_columns"]  # type: ignore[assignment]
+
+
+class Checking(Pretraining):
+    """Try an environment for a few seconds: what pretrain would do with it, how fast, and what may go wrong."""
+
+
+class RobotModel(Options):
+    """The arguments of wurl/Robot-v0."""
+
+    xml_file: Annotated[str, BeforeValidator(str)] = Field(description="The MJCF model.")
+    frame_skip: Count | None = Field(None, description="MuJoCo steps for each action; by default 0.04 s of them.")
+    root: str | None = Field(None, description="The body that travels; by default the base of the most actuated tree.")
+    keyframe: int | str | None = Field(
+        None, description="Name or number of the start, or -1 for none; by default home, stand or the first."
+    )
+    min_height: float | None = Field(None, description="A root below this has fallen; by default 45% of standing.")
+    max_tilt: float | None = Field(None, gt=0, le=180, description="So has one tilted by more degrees; by default 60.")
+    reset_noise: float = Field(0.05, ge=0, description="Largest change to each hinge and each velocity at the start.")
 
 
 class Route(Options):
@@ -338,6 +395,19 @@ def named_modules(env: str, kwargs: dict[str, Any]) -> set[str]:
     route = Route.parse(kwargs) if env == NAVIGATION else None
     inner = named_modules(route.env, route.env_kwargs) if route else set()
     return inner | ({env.partition(":")[0]} if ":" in env else set())
+
+
+def with_model_file(env: str, kwargs: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    """The arguments with any MuJoCo model's file replaced, also in a route's body."""
+    if env == NAVIGATION:
+        route = Route.parse(kwargs)
+        inner = with_model_file(route.env, route.env_kwargs, change)
+        return kwargs if inner == route.env_kwargs else kwargs | {"env": route.env, "env_kwargs": inner}
+    if "xml_file" not in kwargs:
+        return kwargs
+    from wurl.skills.envs.flat import is_stock_mujoco
+
+    return kwargs | {"xml_file": change(str(kwargs["xml_file"]))} if env == ROBOT or is_stock_mujoco(env) else kwargs
 
 
 def spelled(value: Any) -> str:

@@ -1,10 +1,10 @@
-"""From a rollout to what the learner is paid: the method's reward in its space, scaled, less the costs of falling."""
+"""From a rollout to what the learner is paid: the method's reward in its space, scaled, with its costs."""
 
 import torch
 from torch import Tensor
 
 from wurl.skills.arena import Arena
-from wurl.skills.collector import Rollout
+from wurl.skills.collector import Rollout, check_rewards
 from wurl.skills.gaits import Gait
 from wurl.skills.options import Pretraining
 from wurl.skills.rewards.apwd import APWD
@@ -22,8 +22,18 @@ CODES_LEAD = 0.4  # share of a joint stage with learned features
 
 class Payment:
     def __init__(
-        self, config: Pretraining, arena: Arena, count: int, space: Space, gait: Gait | None, generator: torch.Generator
+        self,
+        config: Pretraining,
+        arena: Arena,
+        count: int,
+        rests: bool,
+        space: Space,
+        gait: Gait | None,
+        generator: torch.Generator,
     ) -> None:
+        """If `rests`, the last of the skills is paid to stand still."""
+        self.rests, self.move_scale, self.task_scale = rests, RewardScale(), RewardScale()
+        self.last_action = torch.zeros(arena.env.size, 1, len(arena.low), device=generator.device)
         self.config, self.arena, self.space, self.gait, self.scale = config, arena, space, gait, RewardScale()
         self.whole_episodes = config.rollout_steps >= arena.env.time_limit
         # A pool of episodes that scatter is far from every skill, so where it can, each episode answers for itself.
@@ -53,9 +63,22 @@ class Payment:
             earned = self.gait.pay(earned, after - before, progress)
         if config.centre:
             earned = earned - earned.mean((1, 2), keepdim=True)
-        earned = self.scale(earned).reshape_as(rollout.reward) - config.fall_penalty * rollout.terminated
-        earned = earned - config.caution * arena.env.risk(rollout.next_state)
+        earned = self.scale(earned)
+        if self.rests:
+            earned[-1] = -self.move_scale((space(after) - space(before)).norm(dim=-1))[-1]
+        earned = earned.reshape_as(rollout.reward) + self._extras(rollout)
         return rollout._replace(reward=earned * (1 - config.discount))
+
+    def _extras(self, rollout: Rollout) -> Tensor:
+        config = self.config
+        extras = -config.fall_penalty * rollout.terminated - config.caution * self.arena.env.risk(rollout.next_state)
+        if config.smoothness:
+            actions = rollout.action.clamp(-1, 1)
+            extras = extras - config.smoothness * actions.diff(dim=1, prepend=self.last_action).square().mean(-1)
+            self.last_action = actions[:, -1:]
+        if config.task_weight:
+            extras = extras + config.task_weight * self.task_scale(check_rewards(rollout, config.env).reward)
+        return extras
 
     def _grouped(self, values: Tensor) -> Tensor:
         return values.reshape(*self.groups, -1, values.shape[-1])

@@ -30,7 +30,11 @@ class Trace(NamedTuple):
     def of(cls, env: BatchEnv, rollout: Rollout, otherwise: list[int]) -> "Trace":
         columns = [*env.position_columns, *env.object_columns] or otherwise[:2]
         later = rollout.next_state[..., columns].where(rollout.in_first_episode[..., None], torch.nan)
-        names = ["x", "y", "object x", "object y"] if env.position_columns else list(map(env.column_name, columns))
+        names = (
+            ["x", "y", "object x", "object y"]
+            if env.position_columns
+            else [env.column_names[column] for column in columns]
+        )
         return cls(torch.cat([rollout.state[:, :1, columns], later], 1).numpy(), names[: len(columns)])
 
 

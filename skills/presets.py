@@ -1,12 +1,13 @@
 """Defaults that depend on the environment. Any other environment gets the defaults in options.py."""
 
 import re
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from wurl.errors import WurlError
 from wurl.skills import methods
-from wurl.skills.methods import ALL, Preset
-from wurl.skills.options import NAVIGATION, ControllerTraining, Pretraining
+from wurl.skills.methods import ALL, TRAVEL, Preset
+from wurl.skills.options import NAVIGATION, ROBOT, ControllerTraining, Pretraining, RobotModel, Route
 
 STEPS_PER_SKILL = 60_000
 
@@ -84,6 +85,11 @@ PRESETS = {
     "Walker2d-v5": Presets(BODY | FINE_STEPS, BALANCING),
 }
 
+# For a user's model. Its own columns decide what is ignored, and its root which of the three kinds it is.
+MODEL: Preset = BODY | {"smoothness": 1, "swing": 0.8, "first_noise": 0.45, "last_noise": 0.15, "noise_memory": 0.25}
+WALKING: Preset = STEERING | {"skills": 8, "rest": False, "fall_penalty": 20, "caution": 3, "switch_rate": 0.008}
+REACHING: Preset = {"features": "qpos", "swing": 0, "steps_per_skill": 100_000, "draft": 0}
+
 TASKS = {"wurl/FreeRun-v0": "wurl/FreeRunNavigation-v0", "wurl/Ant-v0": "wurl/AntNavigation-v0"}
 CONTROLLER: Preset = {
     "simulations": 64,
@@ -94,6 +100,7 @@ CONTROLLER: Preset = {
 }
 CONTROLLER_PRESETS: dict[str, Preset] = {
     "wurl/FreeRunNavigation-v0": {"steps": 4_000_000, "simulations": 512, "rollout_steps": 4},
+    ROBOT: {"steps": 1_200_000, "simulations": 128, "rollout_steps": 4},
     "wurl/AntNavigation-v0": {
         "steps": 3_000_000,
         "simulations": 128,
@@ -104,36 +111,62 @@ CONTROLLER_PRESETS: dict[str, Preset] = {
 }
 
 
-def default_name(env: str) -> str:
-    """'wurl/FreeRun-v0' gives 'freerun'."""
-    return re.sub(r"\W+", "-", re.sub(r".*[:/]|-v\d+$", "", env)).lower()
+def default_name(env: str, kwargs: dict[str, Any]) -> str:
+    """'wurl/FreeRun-v0' gives 'freerun', and a model its file's name."""
+    name = Path(str(kwargs["xml_file"])).stem if "xml_file" in kwargs else re.sub(r".*[:/]|-v\d+$", "", env)
+    return re.sub(r"\W+", "-", name).lower().strip("-")[:60] or "robot"
+
+
+def presets_for(env: str, kwargs: dict[str, Any]) -> Presets:
+    if env != ROBOT:
+        return PRESETS[env] if env in PRESETS and not kwargs else Presets({}, {}, {})
+    from wurl.skills.envs.mjcf import Mjcf
+
+    robot = Mjcf(RobotModel.parse(kwargs), 1, 0)
+    if not robot.position_size:
+        return Presets(MODEL | REACHING, {})
+    # Skills that see neither where they are nor the rest of the scene work anywhere.
+    every, nq = range(robot.observation_size), robot.model.nq
+    own = {*every[:nq][robot.own_qpos], *every[nq:][robot.own_qvel]} - set(robot.position_columns)
+    moving = WALKING if robot.orientation else BALANCING if robot.position_size == 1 else TRAVELLING
+    return Presets(MODEL | {"ignore": sorted(set(every) - own)}, moving)
 
 
 def with_preset(options: Pretraining) -> Pretraining:
     """The full config of a run: what the user gave, then the presets, then the general defaults."""
-    known = options.env in PRESETS and not options.env_kwargs
-    always, by_position, otherwise = PRESETS[options.env] if known else ({}, {}, {})
-    given, usual = options.given(), always.get("features", "observation")
+    always, by_position, otherwise = presets_for(options.env, options.env_kwargs)
+    given, usual = options.given(), "motion" if options.frame == "body" else always.get("features", "observation")
     if options.features == "standardised":
         given |= {"features": "observation", "standardise": True}
     features = given.get("features", "learned" if options.method == "metra" else usual)
-    preset = always | (by_position if features in ("position", "learned") else otherwise) | {"features": features}
+    preset = always | (by_position if features in TRAVEL else otherwise) | {"features": features}
+    if preset.get("sharing") == "gait" and features != usual:
+        preset |= TRAVELLING
     preset |= methods.preset(options, features, is_body=bool(otherwise))
     preset |= {"scored_on": usual} if features == "learned" else {}
-    planned = options.planned_skills if "skills" in given else preset.get("skills", options.skills)
+    planned = options.model_copy(
+        update={"skills": given.get("skills", preset.get("skills", options.skills))}
+    ).planned_skills
     steps = preset.pop("steps_per_skill", STEPS_PER_SKILL) * planned
-    config: Preset = preset | {"name": default_name(options.env), "steps": None if options.minutes else steps} | given
+    name = default_name(options.env, options.env_kwargs)
+    config: Preset = preset | {"name": name, "steps": None if options.minutes else steps} | given
     per_stage = min(config.get("per_stage", 1), planned)
     if options.skills == "auto" and "per_stage" not in given:
         per_stage = min(per_stage, 2)
     return methods.checked(Pretraining.parse(config | {"per_stage": per_stage}))
 
 
+def wants_random_goals(options: ControllerTraining, library_env: str) -> bool:
+    return library_env == ROBOT and options.task is None and options.goals is None
+
+
 def controller_preset(
     options: ControllerTraining, library_env: str, library_name: str, env_kwargs: Preset | None = None
 ) -> ControllerTraining:
     given, task = options.given(), options.task or TASKS.get(library_env)
-    if options.goals is not None:
+    if wants_random_goals(options, library_env):
+        given["goals"] = Route().goals
+    if given.get("goals") is not None:
         if options.task not in (None, NAVIGATION):
             raise WurlError("give a task or goals, not both")
         body = {"env": library_env, "env_kwargs": env_kwargs or {}}
@@ -142,8 +175,9 @@ def controller_preset(
         raise WurlError(
             f"{library_env} has no built-in task; give --goals or --task, or learn skills alone with pretrain"
         )
-    usual = TASKS.get(library_env, "") if task == NAVIGATION else task
+    usual = TASKS.get(library_env, library_env) if task == NAVIGATION else task
     preset = CONTROLLER | CONTROLLER_PRESETS.get(usual, {}) | {"task": task, "name": f"{library_name}-controller"}
-    if task == NAVIGATION and library_env in PRESETS and not env_kwargs:  # it need see no more than the skills do
-        preset |= {name: value for name, value in PRESETS[library_env].always.items() if name in ("ignore", "draft")}
+    if task == NAVIGATION:  # it need see no more than the skills do
+        always = presets_for(library_env, env_kwargs or {}).always
+        preset |= {name: value for name, value in always.items() if name in ("ignore", "draft")}
     return ControllerTraining.parse(preset | ({"steps": None} if options.minutes else {}) | given)

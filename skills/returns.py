@@ -6,6 +6,7 @@ import numpy as np
 
 from wurl.skills.collector import Rollout, collect_episodes
 from wurl.skills.envs.catalog import make_env
+from wurl.skills.envs.navigation import GOAL_REWARD, Navigation
 from wurl.skills.options import HELD_OUT
 from wurl.skills.playback import as_policy
 
@@ -24,6 +25,9 @@ def score_policy(act: Act, task_id: str, task_kwargs: dict, seed: int, episodes:
     live = rollout.in_first_episode
     returns = (rollout.reward.double() * live).sum(1)
     scores = {"return": returns.mean(), "return_std": returns.std(), "episode_steps": live.sum(1).double().mean()}
+    if isinstance(task, Navigation):
+        arrivals = (rollout.reward > task.step_reward + GOAL_REWARD / 2) & live
+        scores["goals_reached"] = arrivals.sum(1).double().mean() / task.goals.shape[1]
     return {name: score.item() for name, score in scores.items()}, rollout
 
 

@@ -12,7 +12,7 @@ from wurl.skills.learners.ppo import PPO
 from wurl.skills.learners.sac import SAC
 from wurl.skills.options import Pretraining
 from wurl.skills.spaces import skill_codes
-from wurl.skills.views import CodedView, View
+from wurl.skills.views import View, heading_frame
 
 MOMENTS = ("count", "exact_mean", "variance", "mean", "scale")
 
@@ -30,10 +30,10 @@ class Sharing:
         self.config, self.generator, self.actions = config, generator, len(arena.low)
         self.gait = make_gait(config, arena, earlier) if config.sharing == "gait" else None
         self.codes = skill_codes(config, generator.device) if config.sharing == "code" else None
-        self.actor_view = self.gait.view if self.gait else self._view(arena.visible)
+        self.actor_view = self.gait.view if self.gait else self._view(arena, arena.visible)
         # A reward for moving is the same wherever the body is, so its critic can do without the features.
         anywhere = self.gait or config.method == "metra" or (config.method, config.reward) == ("apwd", "drift")
-        self.critic_view = self.actor_view if anywhere else self._view(arena.used)
+        self.critic_view = self.actor_view if anywhere else self._view(arena, arena.used)
         self.carried: list[Tensor] = []
         if kept:
             self._inherit({name: torch.tensor(array, device=generator.device) for name, array in kept.items()})
@@ -47,7 +47,7 @@ class Sharing:
         if self.gait:
             self.gait.enter(stage)
         for view in (self.actor_view, self.critic_view):
-            if isinstance(view, CodedView) and self.codes is not None:
+            if self.codes is not None:
                 view.tell(self.codes[stage.start : stage.stop, None])
         learner = self._new_learner(len(stage))
         for own, carried in zip(self._shared(learner), self.carried, strict=False):
@@ -80,9 +80,9 @@ class Sharing:
             vars(view.normaliser).update({name: kept[f"{role}_{name}"] for name in MOMENTS})
             view.normaliser.count = int(view.normaliser.count)
 
-    def _view(self, columns: list[int]) -> View:
-        device = self.generator.device
-        return View(columns, device) if self.codes is None else CodedView(columns, device, self.codes.shape[1])
+    def _view(self, arena: Arena, columns: list[int]) -> View:
+        columns, frame = heading_frame(arena.env, columns) if self.config.frame == "body" else (columns, None)
+        return View(columns, self.generator.device, frame, 0 if self.codes is None else self.codes.shape[1])
 
     def _shared(self, learner: Learner) -> list[Tensor]:
         """A skill's own biases are not among them, or each new skill would start as a twin."""
@@ -103,7 +103,7 @@ class Sharing:
             learner = PPO(count, copies, views, self.actions, policy, config, self.generator)
         for network in learner.networks[:3]:  # those that read a view
             if self.gait:
-                network.weights[0][:, -1].detach().mul_(self.gait.emphasis)
+                network.weights[0][:, -self.gait.code_width :].detach().mul_(self.gait.emphasis)
             elif config.sharing == "weights":  # a skill's first biases are its code, which must differ from the start
                 network.biases[0].detach().normal_(generator=self.generator)
         return learner

@@ -37,11 +37,14 @@ class Stage:
         self.count, self.share, self.arena, self.space = len(numbers), share, arena, space
         self.sharing, self.config, self.generator, config = sharing, sharing.config, sharing.generator, sharing.config
         self.learner = sharing.next_learner(numbers)
-        self.payment = Payment(config, arena, self.count, space, sharing.gait, self.generator)
+        stands = config.rest or (sharing.gait and sharing.gait.has_centre)
+        rests = bool(stands and numbers.stop == config.planned_skills)
+        self.seeks_distance = not (rests and (config.rest or self.count == 1))
+        self.payment = Payment(config, arena, self.count, rests, space, sharing.gait, self.generator)
         self.raw_directions = random_directions(4, arena.features(arena.env.state), self.generator)
         self.best, self.samples, self.survival, self.twins = Frozen.none(), *torch.empty(3, 0)
         # Starting again helps only where the reward is a distance, and skills have no fixed place in a gait.
-        helps = config.method in INCREMENTAL and config.sharing in ("none", "weights")
+        helps = config.method in INCREMENTAL and config.sharing in ("none", "weights") and self.seeks_distance
         self.retries = RETRIES if helps and share * (1 - arena.budget.progress) > 10 * self._trial_cost() else 0
         if not (self.learner.actor_view.normaliser.count and space.ready):
             rollout = arena.explore(self.learner.behaviour(0), config.rollout_steps)
@@ -73,6 +76,7 @@ class Stage:
         now, length = budget.progress, self.share * (1 - budget.progress)
         self.audition = Audition(self.arena, Span(budget, now + config.audition * length))
         self.auditioning = config.audition > 0 and config.sharing == "none" and not config.learns_features
+        self.auditioning &= self.seeks_distance or self.count > 1
         self.span = Span(budget, now + length - self._trial_cost())
         self._start_episodes()
 
@@ -89,11 +93,14 @@ class Stage:
 
     def _learn(self, earlier: Tensor, report: Callable[[float], None], until: float) -> None:
         config, arena = self.config, self.arena
+        rates = torch.full((arena.env.size,), config.switch_rate, device=arena.env.device)
+        if self.payment.rests:  # it can only learn to stop if it is sometimes handed a moving body
+            rates.view(self.count, -1)[-1] = config.switch_rate or 1 / arena.env.time_limit
 
         def gather(behaviour: Behaviour) -> Rollout:
-            if config.switch_rate:
+            if config.switch_rate or self.payment.rests:
                 chance = torch.rand(arena.env.size, generator=self.generator, device=self.generator.device)
-                arena.env.hand_over(chance < config.switch_rate * config.rollout_steps)
+                arena.env.hand_over(chance < rates * config.rollout_steps)
             rollout = arena.explore(behaviour, config.rollout_steps)
             paths, others = by_skill(arena.features(rollout.next_state), self.count), self.payment.others(earlier)
             report(float(distances_to_all(paths, others, self.raw_directions).amin(1).mean()))
@@ -110,7 +117,11 @@ class Stage:
         def score(samples: Tensor, survival: Tensor) -> Tensor:
             return (distances_to_all(space(samples), others, directions).amin(1) * survival).mean()
 
-        if not len(self.best) or score(samples, survival) > score(self.samples, self.survival):
+        if (
+            not len(self.best)
+            or not self.seeks_distance
+            or score(samples, survival) > score(self.samples, self.survival)
+        ):
             self.best, self.samples, self.survival = skills, samples, survival
             halves = [space(half.flatten(1, 2)) for half in (paths[:, ::2], paths[:, paths.shape[1] > 1 :: 2])]
             pairs = twins(halves, space(earlier), directions)

@@ -95,8 +95,18 @@ class Growth:
     def _arena_for(self, skills: int) -> Arena:
         """Enough simulations to give each skill the same number."""
         config, size = self.config, skills * math.ceil(self.config.simulations / skills)
-        env = make_env(config.env, config.env_kwargs, size, config.seed, self.device, config.episode_steps)
-        return Arena(env, config.features, config.ignore, self.budget, config.fall_penalty > 0)
+        env = make_env(
+            config.env, config.env_kwargs, size, config.seed, self.device, config.episode_steps, config.features
+        )
+        return Arena(
+            env,
+            config.features,
+            config.ignore,
+            self.budget,
+            config.fall_penalty > 0,
+            config.task_weight > 0,
+            config.swing,
+        )
 
     def _distinct(self, stage: Stage) -> int:
         """How many of the stage's skills come before the first that is too near an earlier one."""

@@ -1,23 +1,38 @@
 """What the networks see while they train, and how that folds into a frozen policy."""
 
+import re
 from collections.abc import Sequence
+from itertools import product
 
 import torch
 from torch import Tensor
 
 from wurl.errors import WurlError
-from wurl.skills.envs.base import BatchEnv, Orientation
+from wurl.skills.envs.base import BatchEnv, Orientation, named_columns
 from wurl.skills.frozen import Frozen, Terms
 from wurl.skills.networks import Normaliser, StackedMLP
 
 
 class View:
-    """Chosen columns of the state, normalised."""
+    """Chosen columns of the state, normalised. With a `frame`, they are the same whichever way the body faces."""
 
-    def __init__(self, columns: Sequence[int], device: torch.device) -> None:
-        chosen = torch.tensor(columns, dtype=torch.long, device=device)
-        self.terms, self.normaliser = Terms(chosen, chosen[:0], chosen[:0]), Normaliser(len(columns), device)
+    def __init__(
+        self, columns: Sequence[int], device: torch.device, frame: Orientation | None = None, code_width: int = 0
+    ) -> None:
+        self.terms, self.mixing = Terms.of(columns, device=device), torch.eye(len(columns), device=device)
         self.per_skill: tuple[Tensor, Tensor] | None = None  # an affine map: [k, terms, width] and [k, 1, width]
+        if frame:
+            self.terms, self.mixing = _without_heading(columns, frame, device)
+            self.tell(self.mixing.new_zeros(1, 1, 0))
+        self.normaliser = Normaliser(self.mixing.shape[1] + code_width, device)
+
+    def tell(self, codes: Tensor, turns: Tensor | None = None) -> None:
+        """Each skill's code [k, 1, c], as more inputs, and a linear map [k, terms, width - c] of what else it sees."""
+        turns, pad = self.mixing[None] if turns is None else turns, torch.nn.functional.pad
+        self.per_skill = (
+            pad(turns, (0, codes.shape[2])).to(self.mixing),
+            pad(codes, (turns.shape[2], 0)).to(self.mixing),
+        )
 
     @property
     def width(self) -> int:
@@ -32,7 +47,7 @@ class View:
 
     def _raw(self, state: Tensor) -> Tensor:
         terms = self.terms(state)
-        return terms if self.per_skill is None else torch.baddbmm(self.per_skill[1], terms, self.per_skill[0])
+        return terms if self.per_skill is None else terms @ self.per_skill[0] + self.per_skill[1]
 
     @torch.no_grad()
     def freeze(self, network: StackedMLP, count: int) -> Frozen:
@@ -44,26 +59,12 @@ class View:
         if self.per_skill is not None:
             turns, codes = self.per_skill
             biases[0], weights[0] = biases[0] + (codes - shift) @ weights[0], turns @ weights[0]
-            shift = torch.zeros_like(turns[:, None, :, 0])
+            shift = turns.new_zeros(count, 1, turns.shape[1])
         high = torch.full_like(biases[-1][0, 0], torch.inf)
         return Frozen(self.terms, shift.clone(), tuple(weights), tuple(biases), -high, high)
 
 
-class CodedView(View):
-    """More inputs tell the network which skill it is playing."""
-
-    def __init__(self, columns: Sequence[int], device: torch.device, code_width: int = 1) -> None:
-        super().__init__(columns, device)
-        self.normaliser = Normaliser(len(columns) + code_width, device)
-
-    def tell(self, codes: Tensor, turns: Tensor | None = None) -> None:
-        """Each skill's code [k, 1, c], and a linear map [k, terms, width - c] of what else it sees."""
-        rest, device, pad = self.width - codes.shape[2], self.terms.columns.device, torch.nn.functional.pad
-        turns = torch.eye(rest).expand(len(codes), -1, -1) if turns is None else turns
-        self.per_skill = pad(turns, (0, codes.shape[2])).to(device), pad(codes, (rest, 0)).to(device)
-
-
-class TurnedView(CodedView):
+class TurnedView(View):
     """Each skill sees the world turned by its own heading, so that one gait serves for every direction.
 
     The orientation is shown as a rotation matrix, which, unlike a quaternion, is the same after a full turn.
@@ -71,12 +72,10 @@ class TurnedView(CodedView):
     """
 
     def __init__(self, columns: Sequence[int], orientation: Orientation | None, device: torch.device) -> None:
-        if orientation is None or not {*orientation.quaternion, *orientation.velocity} <= set(columns):
-            raise WurlError("sharing 'gait' needs a built-in free body that sees its orientation and velocity")
+        orientation = _seen(orientation, columns, "sharing 'gait'")
         plain = [column for column in columns if column not in orientation.quaternion]
         super().__init__(plain, device)
-        quaternion = torch.tensor(orientation.quaternion, device=device)
-        self.terms = Terms(self.terms.columns, quaternion.repeat_interleave(4), quaternion.repeat(4))
+        self.terms = Terms.of(plain, list(product(orientation.quaternion, repeat=2)), device=device)
         self.normaliser, self.velocity = Normaliser(len(plain) + 10, device), plain.index(orientation.velocity[0])
 
     def face(self, headings: Sequence[complex]) -> None:
@@ -90,6 +89,35 @@ class TurnedView(CodedView):
         plain = torch.eye(len(self.terms.columns))
         plain[plane, plane] = turn[:2, :2].T
         return torch.block_diag(plain, (turn @ _rotation_from_products()).reshape(16, 9))
+
+
+def _seen(orientation: Orientation | None, columns: Sequence[int], purpose: str) -> Orientation:
+    if orientation is None or not {*orientation.quaternion, *orientation.velocity} <= set(columns):
+        raise WurlError(f"{purpose} needs a built-in or MJCF free body that sees its orientation and velocity")
+    return orientation
+
+
+def _without_heading(columns: Sequence[int], frame: Orientation, device: torch.device) -> tuple[Terms, Tensor]:
+    """Terms, and the matrix that mixes them into inputs which a turn about the vertical leaves alone.
+
+    Such a turn multiplies u = w + iz and x + iy of the quaternion by one phase, and a vector v in the plane by its
+    square. So |u|², conj(u) (x + iy) and conj(u)² v stay the same.
+    """
+    w, x, y, z = _seen(frame, columns, "frame 'body'").quaternion
+    vectors = [vector for vector in (frame.velocity, *frame.offsets) if set(vector) <= set(columns)]
+    plain = [column for column in columns if not any(column in part for part in (frame.quaternion, *vectors))]
+    pairs = [(w, w), (z, z), (w, x), (z, y), (w, y), (z, x)]
+    triples = [(*pair, column) for vector in vectors for column in vector for pair in ((w, w), (z, z), (w, z))]
+    tilt = torch.tensor([[1, 1, 0, 0, 0, 0], [0, 0, 1, 1, 0, 0], [0, 0, 0, 0, 1, -1.0]]).T
+    turned = torch.tensor([[1, -1, 0, 0, 0, 2], [0, 0, -2, 1, -1, 0.0]]).T
+    mixing = torch.block_diag(torch.eye(len(plain)), tilt, *[turned] * len(vectors))
+    return Terms.of(plain, pairs, triples, device), mixing.to(device)
+
+
+def heading_frame(env: BatchEnv, columns: Sequence[int]) -> tuple[list[int], Orientation]:
+    """Those of the columns that a body-frame network may see: not the position, nor forces in the world's axes."""
+    kept = [column for column in columns if column not in (*env.position_columns, *env.contact_columns)]
+    return kept, _seen(env.orientation, kept, "frame 'body'")
 
 
 def _rotation_from_products() -> Tensor:
@@ -110,13 +138,25 @@ def visible_columns(env: BatchEnv, ignore: Sequence[int]) -> list[int]:
 
 def feature_columns(env: BatchEnv, features: str | Sequence[int]) -> list[int]:
     """The columns of the state in which distance is measured."""
-    if features == "position" and not env.position_columns:
-        raise WurlError("features is 'position', but this environment reports none; give columns such as 0,1")
     if features == "learned":  # contact forces flicker, and reading them would slow the physics
         return [column for column in range(env.state.shape[1]) if column not in env.contact_columns]
-    if isinstance(features, str):
-        return list(env.position_columns if features == "position" else range(env.observation_size))
-    return checked_columns("features", features, env)
+    if not isinstance(features, str):
+        return checked_columns("features", features, env)
+    return list(dict.fromkeys(column for name in features.split(",") for column in _named(env, name)))
+
+
+def _named(env: BatchEnv, name: str) -> Sequence[int]:
+    usual = {"position": env.position_columns, "observation": range(env.observation_size)}
+    if found := usual.get(name) or named_columns(env, name.removeprefix("key:")):
+        return found
+    if name == "position":
+        raise WurlError("features is 'position', but this environment reports none; give columns such as 0,1")
+    groups = dict.fromkeys(re.split(r"[.\[]", own)[0] for own in env.column_names)
+    known = ", ".join(dict.fromkeys([*(own for own in usual if usual[own]), *groups]))
+    raise WurlError(
+        f"features must be columns such as 0,1, or names of this environment's: {known}; or standardised, learned, "
+        f"info:KEY, body:NAME or module:function. Got {name!r}"
+    )
 
 
 def checked_columns(option: str, columns: Sequence[int], env: BatchEnv) -> list[int]:

@@ -9,7 +9,7 @@ import pytest
 import wurl
 from wurl.pipeline.cli import main
 from wurl.pipeline.config_file import read_config
-from wurl.pipeline.jobs import plan_pipeline
+from wurl.pipeline.jobs.plans import plan_pipeline
 from wurl.pipeline.processes import free_port
 from wurl.registry.store import Store
 from wurl.skills.options import Pipeline, Pretraining
@@ -66,7 +66,7 @@ def test_a_failed_run_registers_nothing(command):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("pretrain --skills 1", "skills: should be greater than or equal to 2"),
+        ("pretrain --skills 1", "skills: a library needs at least 2"),
         ("pretrain --steps 5 --minutes 1", "not both"),
         ("pretrain --minutes nan", "minutes"),
         ("pretrain --name a/b", "name: must be"),

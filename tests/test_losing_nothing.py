@@ -47,7 +47,7 @@ def test_a_killed_and_then_interrupted_run_resumes_to_the_same_skills(empty_home
             process.send_signal(how)
         assert children
         assert all(child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, 20)[1])
-        assert wurl.pipeline.api.list_versions() == {"versions": []}
+        assert Store().versions() == []
         assert "RUNNING" not in statuses()
 
     done = command("wurl", "pretrain", *LONG)

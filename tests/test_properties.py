@@ -50,8 +50,8 @@ def test_any_library_survives_export(seed):
         return torch.tensor(rng.normal(size=shape), dtype=torch.float32)
 
     columns = torch.tensor(rng.permutation(width)[: rng.integers(1, width + 1)])
-    terms = Terms(columns, *torch.tensor(rng.integers(width, size=(2, products))))
-    widths = [len(columns) + products, *rng.integers(1, 20, seed % 4), actions]
+    terms = Terms(columns, *(torch.tensor(rng.integers(width, size=(factors, products))) for factors in (2, 3)))
+    widths = [len(columns) + 2 * products, *rng.integers(1, 20, seed % 4), actions]
     weights = tuple(normal(count, a, b) / a**0.5 for a, b in pairwise(widths))
     low = normal(actions)
     high = low + normal(actions).abs()

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from wurl.hrl.wrapper import SkillWrapper
     from wurl.pipeline.api import (
         alias,
+        check,
         compare,
         es,
         evaluate,
@@ -37,6 +38,7 @@ __all__ = [
     "SkillWrapper",
     "WurlError",
     "alias",
+    "check",
     "compare",
     "es",
     "evaluate",
@@ -72,6 +74,7 @@ for _name, _steps in {
     "wurl/FreeRunNavigation-v0": 1000,
     "wurl/AntNavigation-v0": 1000,
     "wurl/Navigation-v0": 1000,
+    "wurl/Robot-v0": 1000,
     "wurl/PointWall-v0": 50,
     "wurl/AntWall-v0": 400,
     "wurl/PointPush-v0": 50,

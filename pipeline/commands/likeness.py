@@ -12,6 +12,7 @@ from wurl.registry.runtime import Library
 from wurl.skills.collector import collect_episodes
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.guided.episodes import Episodes
+from wurl.skills.options import feature_names
 from wurl.skills.playback import as_policy
 from wurl.skills.sketches import resample
 from wurl.skills.views import feature_columns
@@ -30,7 +31,9 @@ def gaps_from_file(library: Library, given: Finding) -> list[float]:
     if is_position and width != len(position):
         wanted = f"{env.observation_size} observation columns" + f" or {len(position)} of position" * bool(position)
         raise WurlError(f"{given.like} has {width} columns, but these skills have {wanted}")
-    columns = position if is_position else feature_columns(env, library.metadata["features"])
+    features = library.metadata["features"]
+    measured = any(":" in name.removeprefix("key:") or name.startswith("motion") for name in feature_names(features))
+    columns = position if is_position else feature_columns(env, "observation" if measured else features)
     if not is_position and max(columns) >= width:  # the file cannot hold what the observation leaves out
         columns = list(range(width))
     rollout = collect_episodes(env, as_policy(env, library.act, np.arange(len(library)).repeat(EPISODES)))

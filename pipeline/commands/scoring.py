@@ -10,7 +10,7 @@ from wurl.skills.options import Evaluating
 
 def evaluate(reference: str | os.PathLike[str], **options: Any) -> Result:
     """Score a library, a controller or a policy on fresh episodes. Nothing is stored, but an alias may move."""
-    from wurl.pipeline.environments import chosen_env, report_change
+    from wurl.pipeline.environments import check_functions, chosen_env, report_change
     from wurl.pipeline.promotion import check_requirements, promote
     from wurl.registry.references import load
     from wurl.skills.evaluation import evaluate as score_skills
@@ -30,6 +30,7 @@ def evaluate(reference: str | os.PathLike[str], **options: Any) -> Result:
     metadata |= {"env": env, "env_kwargs": kwargs, "env_changed": report_change(model, given.reference, env, kwargs)}
     if model.kind == "library":
         features, steps = given.features or metadata["features"], metadata["episode_steps"]
+        check_functions([features], given.features, given.reference)
         found = score_skills(model.act, len(model), env, kwargs, features, steps, given.seed, given.episodes)
         metadata |= {"features": features} | found.metadata
     else:

@@ -67,7 +67,7 @@ class Comparing(Running):
 
     @property
     def title(self) -> str:
-        return self.name or f"{presets.default_name(self.env)}-comparison"
+        return self.name or f"{presets.default_name(self.env, self.env_kwargs)}-comparison"
 
 
 class Cell(NamedTuple):
@@ -121,9 +121,8 @@ def _row(given: Comparing, method: str) -> Training:
     shared = {name: value for name, value in shared.items() if name in model.model_fields}
     if model is Pretraining:  # one yardstick, whatever each method trains on
         raw = None if given.features in ("learned", "standardised") else given.features
-        common = presets.with_preset(
-            Pretraining.parse({"env": given.env, "env_kwargs": given.env_kwargs, "features": raw})
-        )
+        same = {name: shared.get(name) for name in ("env", "env_kwargs", "frame")}
+        common = presets.with_preset(Pretraining.parse(same | {"features": raw}))
         shared |= {"scored_on": common.features}
     label = re.sub(r"[^\w.]+", "-", method.lower()).strip("-")
     try:

@@ -15,6 +15,7 @@ import numpy as np
 from wurl.errors import WurlError
 from wurl.pipeline import plots
 from wurl.pipeline.checkpoints import Checkpoint, checkpoint_for, digest
+from wurl.pipeline.environments import pinned, portable
 from wurl.pipeline.links import UNLINKED, Links
 from wurl.pipeline.progress import Point, stderr, tracking
 from wurl.pipeline.promotion import check_requirements, promote
@@ -81,16 +82,15 @@ class Job(ABC):
     @classmethod
     def check(cls, options: Running) -> None:
         """Raise what `execute` would before it trains, at the cost of a few simulations."""
-        cls.from_config(options, cls.resolve(options).model_dump(mode="json") | {"simulations": 2}).close()
+        cls.from_config(options, pinned(cls.resolve(options).model_dump(mode="json")) | {"simulations": 2}).close()
 
     @classmethod
     def execute(cls, options: Running, step: Step = directly, links: Links = UNLINKED, reuse: bool = False) -> Result:
         """With `reuse`, a version that this very command registered is the result."""
         with store_failures(), checkpoint_for(options) as checkpoint:
-            job = cls.from_config(
-                options, checkpoint.remember("config.json", lambda: cls.resolve(options).model_dump(mode="json"))
-            )
-            fingerprint = digest(version("wurl"), job.config.model_dump(mode="json", exclude={"resume"}), job.inputs)
+            config = checkpoint.remember("config.json", lambda: cls.resolve(options).model_dump(mode="json"))
+            job = cls.from_config(options, pinned(config))
+            fingerprint = digest(version("wurl"), config | {"resume": None}, job.inputs)
             if reuse and options.resume and (done := job.store.made_by(job.name, fingerprint)):
                 job.close()
                 return job._result(job.store.load(done)) | {"reused": True}
@@ -143,9 +143,12 @@ class Job(ABC):
         self.store.log(self.run_id, [(f"training/{self.metric}", *point) for point in curve[self.sent :]])
         self.sent = len(curve)
 
-    def _record(self, trace: Trace, **metadata: Any) -> None:
+    def _record(self, trace: Trace, observation: np.ndarray, **metadata: Any) -> None:
         """Add the scores and the rest to the model, and draw the paths [skills, episodes, time, d]."""
-        self.model = bundles.annotated(self.model, **metadata)
+        metadata |= portable(self.model.metadata | metadata)
+        self.model = bundles.annotated(
+            self.model, example=bundles.example(self.model, observation.tolist()), **metadata
+        )
         self._send(self.curve)
         final = metadata["scores"] | {"training_steps": self.budget.steps, "training_seconds": self.budget.seconds}
         self.store.log(self.run_id, [(name, value, self.budget.steps) for name, value in final.items()])
@@ -167,7 +170,9 @@ class Job(ABC):
         if chosen is not None:
             beside = np.where(np.isfinite(paths[typical, :, :1]), np.append(chosen[typical], 0)[:, None], np.nan)
             metadata["route_skills"] = [int(skill) for (skill,) in thinned(beside, ROUTE_POINTS)]
-        self._record(Trace(paths[None], axes), scores=scores, **metadata)
+        self._record(
+            Trace(paths[None], axes), rollout.state[0, 0, : env.observation_size].numpy(), scores=scores, **metadata
+        )
 
     def _add_files(self, folder: Path) -> None:
         """Whatever a version holds beyond its model."""

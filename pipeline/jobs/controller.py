@@ -8,7 +8,7 @@ import numpy as np
 
 from wurl.errors import WurlError
 from wurl.hrl.controller import MetaTraining
-from wurl.pipeline.environments import chosen_env, report_change
+from wurl.pipeline.environments import chosen_env, report_change, stored_env
 from wurl.pipeline.jobs.base import Job, Step, first_observations
 from wurl.pipeline.progress import stderr
 from wurl.registry import bundles
@@ -16,7 +16,7 @@ from wurl.registry.references import load_library
 from wurl.skills.envs.navigation import Navigation
 from wurl.skills.envs.probe import identity
 from wurl.skills.options import NAVIGATION, ControllerTraining, Route, named_modules
-from wurl.skills.presets import controller_preset, default_name
+from wurl.skills.presets import controller_preset, default_name, wants_random_goals
 from wurl.skills.returns import EPISODES, remembering, score_policy
 
 
@@ -28,10 +28,10 @@ class ControllerJob(Job):
     def __init__(self, config: ControllerTraining) -> None:
         assert config.task
         self.library = library = load_library(config.library)
-        terms = bundles.skills_of(library).terms
-        training = MetaTraining(config, library, [*terms.columns.tolist(), *terms.left.tolist()])
+        terms, frame = bundles.skills_of(library).terms, library.metadata.get("frame", "world")
+        training = MetaTraining(config, library, terms.read, frame)
         super().__init__(config, training, [library.sha256, identity(config.task, config.task_kwargs)])
-        env, kwargs = library.metadata["env"], library.metadata["env_kwargs"]
+        env, kwargs = stored_env(library)
         if config.task == NAVIGATION:
             env, kwargs = attrgetter("env", "env_kwargs")(Route.parse(config.task_kwargs))
         elif config.task == env:
@@ -42,13 +42,13 @@ class ControllerJob(Job):
     @classmethod
     def resolve(cls, options: ControllerTraining) -> ControllerTraining:
         library = load_library(options.library)
-        env, kwargs = library.metadata["env"], library.metadata["env_kwargs"]
-        if options.goals is not None:
+        env, kwargs = stored_env(library)
+        if options.goals is not None or wants_random_goals(options, env):
             env, kwargs = chosen_env(library, options.library, options.env, options.env_kwargs)
         elif options.env or options.env_kwargs is not None:
             raise WurlError("env is the body for goals; name a task with --task")
         exact = {"library": str(library.origin or options.library)}  # an alias may move
-        name = library.origin.name if library.origin else default_name(env)
+        name = library.origin.name if library.origin else default_name(env, kwargs)
         return controller_preset(ControllerTraining.parse(options.given() | exact), env, name, kwargs)
 
     @classmethod

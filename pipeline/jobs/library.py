@@ -10,16 +10,17 @@ import numpy as np
 import torch
 
 from wurl.errors import WurlError
-from wurl.pipeline.environments import chosen_env, report_change
+from wurl.pipeline.environments import check_functions, chosen_env, report_change
 from wurl.pipeline.jobs.base import Job, Step
 from wurl.pipeline.progress import stderr
 from wurl.registry import bundles
 from wurl.registry.references import load_library
 from wurl.registry.runtime import Library
+from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.probe import identity, probe
 from wurl.skills.evaluation import evaluate
 from wurl.skills.methods import check_incremental, checked
-from wurl.skills.options import MOST_SKILLS, Extending, Extension, Pretraining, Running
+from wurl.skills.options import MOST_SKILLS, Extending, Extension, Pretraining, Running, functions_in, spelled
 from wurl.skills.presets import default_name, with_preset
 from wurl.skills.stages import Growth, Parent
 from wurl.skills.views import feature_columns
@@ -34,8 +35,12 @@ class LibraryJob(Job):
 
     def __init__(self, config: Pretraining, parent: Parent | None = None, inputs: Any = None) -> None:
         growth, self.probe = Growth(config, parent), probe(config.env, config.env_kwargs)
-        super().__init__(config, growth, [identity(config.env, config.env_kwargs), growth.device.type, inputs])
-        feature_columns(growth.arena.env, config.scored_on or config.features)
+        sources = [growth.arena.env.state[0].tolist()] if functions_in(config.features) else []  # shows an edited one
+        super().__init__(config, growth, [identity(config.env, config.env_kwargs), growth.device.type, sources, inputs])
+        if config.scored_on:
+            scored = make_env(config.env, config.env_kwargs, 1, 0, features=config.scored_on)
+            scored.close()
+            feature_columns(scored, config.scored_on)
         self.lineage: dict[str, Any] = {"stages": []}
 
     @classmethod
@@ -66,9 +71,9 @@ class LibraryJob(Job):
         scoring = config.env, config.env_kwargs, self.model.metadata["features"], config.episode_steps
         found = evaluate(self.model.act, len(skills), *scoring, config.seed, config.episodes)
         sizes = sorted({min(stage.stop, len(skills)) for stage in growth.stages} | set(self.lineage["stages"]))
-        training = config.model_dump(mode="json", exclude=OF_ONE_RUN) | {"skills": len(skills)}
+        training = config.model_dump(mode="json", exclude=OF_ONE_RUN) | {"skills": len(skills) - bool(config.rest)}
         history = self.lineage | {"stages": sizes, "stopped": growth.stopped, "training": training, "probe": self.probe}
-        self._record(found.trace, **found.metadata, **history)
+        self._record(found.trace, found.observations[0], **found.metadata, **history)
         self.singles = [bundles.single_skill(self.model, skills, number) for number in range(len(skills))]
         bundles.check_library(self.model, self.singles, skills, found.observations)
 
@@ -103,6 +108,9 @@ class ExtensionJob(LibraryJob):
         library = load_library(options.library)
         env, env_kwargs = chosen_env(library, options.library, options.env, options.env_kwargs)
         before, old = _how_trained(library), len(library)
+        check_functions([before.features, before.scored_on], options.features, options.library)
+        if options.features not in (None, before.features, before.scored_on) and not functions_in(options.features):
+            raise WurlError(f"new skills keep the features of {options.library}, {spelled(before.features)}")
         check_incremental(before.method, f"to {options.library}")
         more = options.most_skills if options.skills == "auto" else options.skills
         if old + more > MOST_SKILLS:
@@ -110,11 +118,12 @@ class ExtensionJob(LibraryJob):
         usual = with_preset(Pretraining(env=env, env_kwargs=env_kwargs, learner=before.learner))
         assert usual.steps
         config = before.model_dump(mode="json", exclude=OF_ONE_RUN) | {
-            "name": library.origin.name if library.origin else default_name(env),
+            "name": library.origin.name if library.origin else default_name(env, env_kwargs),
             "steps": None if options.minutes else usual.steps // usual.planned_skills * more,
             "per_stage": min(before.per_stage, 2 if options.skills == "auto" else more),
         }
         config |= options.given() | {"env": env, "env_kwargs": env_kwargs, "most_skills": max(3, old + more)}
+        config |= {"features": before.features, "rest": before.rest and False}
         config |= {"library": str(library.origin or options.library)}  # an alias may move
         return checked(Extension.parse(config | {"skills": "auto" if options.skills == "auto" else old + more}))
 

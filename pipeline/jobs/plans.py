@@ -36,7 +36,9 @@ def plan_pipeline(options: Pipeline) -> tuple[Pretraining, dict[str, Any]]:
     given = options.given()
     task_kwargs = options.env_kwargs if options.task == options.env else {}
     second: dict[str, Any] = {"seed": options.seed, "task_kwargs": task_kwargs}
-    second |= {key: given.pop(key) for key in ("task", "task_kwargs", "goals", "horizon") if key in given}
+    second |= {
+        key: given.pop(key) for key in ("task", "task_kwargs", "goals", "horizon", "skill_columns") if key in given
+    }
     second |= {key: given[key] for key in ("experiment", "resume") if key in given}
     second |= body_for_goals(options, second)
     if options.steps:
@@ -59,5 +61,5 @@ def check_controller_to_come(library: Any, given: dict[str, Any]) -> None:
     )
     env.close()
     task.close()
-    check_task(env, task.observation_space, task.action_space)
+    check_task(env, task.observation_space, task.action_space, controller.skill_columns)
     Store().check_name(str(controller.name), "controller")

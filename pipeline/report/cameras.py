@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 
 from wurl.errors import WurlError
 from wurl.pipeline.plots import WALLS
+from wurl.skills.envs import anatomy
 from wurl.skills.envs.base import BatchEnv
 from wurl.skills.envs.navigation import Navigation
 from wurl.skills.envs.robot import Robot
@@ -30,11 +31,9 @@ def _following(robot: Robot, width: int) -> Camera:
     renderer = mujoco.Renderer(model, width * 3 // 4, width)
     for slow in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
         renderer.scene.flags[slow] = False
-    mujoco.mj_forward(model, data)
-    moving = model.body_rootid[model.geom_bodyid] == robot.root
-    reach = np.linalg.norm(data.geom_xpos[moving] - data.subtree_com[robot.root], axis=1) + model.geom_rbound[moving]
+    reach = anatomy.radius(model, anatomy.posed(model, robot.keyframe), robot.root)
     flat = robot.position_size == 2 and robot.orientation is None
-    view.distance, view.elevation = (max(4 * reach.max(), 20 * bool(robot.object_columns)), -75 if flat else -20)
+    view.distance, view.elevation = (max(4 * reach, 20 * bool(robot.object_columns)), -75 if flat else -20)
 
     def shoot() -> np.ndarray:
         data.qpos[:] = robot.qpos[0]
@@ -48,10 +47,10 @@ def _following(robot: Robot, width: int) -> Camera:
 
 def _own(env: VectorEnv, width: int) -> Camera:
     def shoot() -> np.ndarray:
-        picture = Image.fromarray(np.asarray(env.envs.envs[0].render()))
+        picture = Image.fromarray(np.asarray(env.shard.envs[0].render()))
         return np.asarray(picture.resize((width, picture.height * width // picture.width // 2 * 2)))
 
-    if env.envs.render_mode != "rgb_array":
+    if env.shard.envs[0].render_mode != "rgb_array":
         raise WurlError(f"{env.name} has no render mode 'rgb_array'")
     return shoot
 

@@ -18,7 +18,7 @@ from wurl.pipeline.report.cameras import camera_for
 from wurl.pipeline.report.films import REFUSED
 from wurl.registry.references import load
 from wurl.skills.envs.catalog import is_batched, make_env
-from wurl.skills.envs.vector import make_flat
+from wurl.skills.envs.flat import make_flat
 from wurl.skills.playback import as_policy
 from wurl.skills.returns import remembering
 

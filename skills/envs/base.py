@@ -3,7 +3,7 @@
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,10 +25,12 @@ class Outcome(NamedTuple):
 
 
 class Orientation(NamedTuple):
-    """The observation columns that change when a free body is turned about the vertical."""
+    """The observation columns that change when a free body is turned about the vertical, and its size."""
 
     quaternion: range
     velocity: range
+    radius: float
+    offsets: tuple[range, ...] = ()  # other vectors in the plane, such as the way to a goal
 
 
 class BatchEnv(ABC):
@@ -40,6 +42,8 @@ class BatchEnv(ABC):
     observation_space: spaces.Box
     action_space: spaces.Box
     state: Tensor
+    column_names: list[str]  # of the state
+    action_names: Sequence[str] = ()
     position_columns: range = range(0)
     object_columns: range = range(0)  # the position of something that the body can move
     contact_columns: range = range(0)
@@ -73,8 +77,9 @@ class BatchEnv(ABC):
         """A measure that rises as a task is carried out, which may guide a controller's training. Optional."""
         return self.no_reward
 
-    def column_name(self, column: int) -> str:
-        return f"observation[{column}]"
+    def working_range(self, swing: float) -> spaces.Box:
+        """The actions that keep position servos within `swing` radians of the start pose. Optional."""
+        return self.action_space
 
     def reset(self, rows: Tensor | None = None) -> None:
         """Start a new episode where the mask `rows` is set, or everywhere."""
@@ -129,6 +134,11 @@ class BatchEnv(ABC):
 
     def _tensor(self, array: Any, dtype: torch.dtype = torch.float32) -> Tensor:
         return torch.as_tensor(array, dtype=dtype, device=self.device)
+
+
+def named_columns(env: BatchEnv, name: str) -> list[int]:
+    """'qpos' names qpos.knee and qpos.root[0] alike."""
+    return [at for at, own in enumerate(env.column_names) if own == name or own.startswith((f"{name}.", f"{name}["))]
 
 
 def unbounded(width: int) -> spaces.Box:

@@ -8,11 +8,15 @@ import torch
 
 from wurl.errors import WurlError
 from wurl.skills.envs import bodies, objects, walls
-from wurl.skills.envs.base import CPU, BatchEnv
+from wurl.skills.envs.base import CPU, BatchEnv, named_columns
+from wurl.skills.envs.flat import suggestion
+from wurl.skills.envs.mjcf import Mjcf
 from wurl.skills.envs.navigation import Navigation
 from wurl.skills.envs.particles import FreeRun, TreeMaze
-from wurl.skills.envs.vector import VectorEnv, suggestion
-from wurl.skills.options import NAVIGATION, Route
+from wurl.skills.envs.robot import Robot
+from wurl.skills.envs.vector import VectorEnv
+from wurl.skills.envs.wrappers import Computed, Odometer
+from wurl.skills.options import NAVIGATION, ROBOT, RobotModel, Route, feature_names, functions_in
 
 PARTICLES = {"wurl/FreeRun-v0": FreeRun, "wurl/TreeMaze-v0": TreeMaze}
 BUILT_IN: dict[str, Callable[[int, int, torch.device], BatchEnv]] = {
@@ -37,28 +41,48 @@ LONGEST_EPISODE = 1000  # for an environment with no time limit of its own
 
 
 def is_batched(name: str, kwargs: dict[str, Any]) -> bool:
-    return name == NAVIGATION or (name in BUILT_IN and not kwargs)
+    return name in (NAVIGATION, ROBOT) or (name in BUILT_IN and not kwargs)
 
 
 def make_env(
-    name: str, kwargs: dict[str, Any], size: int, seed: int, device: torch.device = CPU, at_most: int | None = None
+    name: str,
+    kwargs: dict[str, Any],
+    size: int,
+    seed: int,
+    device: torch.device = CPU,
+    at_most: int | None = None,
+    features: Any = None,
 ) -> BatchEnv:
-    """`size` simulations, ready to step, with episodes of `at_most` that many steps."""
+    """`size` simulations, ready to step, with episodes of `at_most` so many steps. The state holds `features`."""
+    names = list(dict.fromkeys(feature_names(features)))
+    measures = [measure for measure in names if measure.startswith(("info:", "body:"))]
     env: BatchEnv
-    if name == NAVIGATION:
-        env, spec = _navigation(Route.parse(kwargs), size, seed, device), gymnasium.spec(name)
-    elif is_batched(name, kwargs):
-        env, spec = BUILT_IN[name](size, seed, device), gymnasium.spec(name)
-    elif name in BUILT_IN and name.startswith("wurl/"):
-        raise WurlError(f"{name} takes no arguments; got {kwargs}")
-    elif name.startswith("wurl/"):  # Gymnasium would guess at a version, and pass it the arguments unchecked
+    if name.startswith("wurl/") and name not in gymnasium.registry:  # Gymnasium would guess at a version
         raise WurlError(f"there is no environment {name!r}.{suggestion(name)}")
-    else:  # arguments may change a stock task in any way, so Gymnasium runs it
-        env = VectorEnv(name, kwargs, size, seed, device)
-        spec = env.envs.get_attr("spec")[0]
-    env.time_limit = min(filter(None, (spec.max_episode_steps, at_most)), default=LONGEST_EPISODE)
+    if name.startswith("wurl/") and name in BUILT_IN and kwargs:
+        raise WurlError(f"{name} takes no arguments; got {kwargs}")
+    if is_batched(name, kwargs) and not any(measure.startswith("info:") for measure in measures):
+        env, spec = _batched(name, kwargs, size, seed, device), gymnasium.spec(name)
+        for measure in measures:
+            if not isinstance(env, Robot):
+                raise WurlError(f"features names {measure}, but {name} has no such bodies")
+            env.watch(measure.removeprefix("body:"))
+    else:  # arguments may change a stock task in any way, and only Gymnasium's own gives an info
+        env = VectorEnv(name, kwargs, size, seed, device, measures)
+        spec = env.spec or gymnasium.spec(name)
     env.reset()
+    for function in functions_in(names and ",".join(names)):
+        env = Computed(env, function)
+    if any(part.partition(".")[0] == "motion" for part in names) and not named_columns(env, "motion"):
+        env = Odometer(env)
+    env.time_limit = min(filter(None, (spec.max_episode_steps, at_most)), default=LONGEST_EPISODE)
     return env
+
+
+def _batched(name: str, kwargs: dict[str, Any], size: int, seed: int, device: torch.device) -> BatchEnv:
+    if name == NAVIGATION:
+        return _navigation(Route.parse(kwargs), size, seed, device)
+    return Mjcf(RobotModel.parse(kwargs), size, seed, device) if name == ROBOT else BUILT_IN[name](size, seed, device)
 
 
 def _navigation(route: Route, size: int, seed: int, device: torch.device) -> Navigation:

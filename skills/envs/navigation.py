@@ -9,11 +9,12 @@ from torch import Tensor
 
 from wurl.errors import WurlError
 from wurl.skills.envs.base import BatchEnv, Outcome, unbounded
+from wurl.skills.envs.wrappers import Wrapper
 
 GOAL_REWARD = 50.0
 
 
-class Navigation(BatchEnv):
+class Navigation(Wrapper):
     """The observation is the body's, followed by the offset from the body to its current goal.
 
     `goals` are points, or a number of them that each episode draws afresh, each within `reach` of the one before.
@@ -27,7 +28,7 @@ class Navigation(BatchEnv):
         radius: float = 1,
         reach: float = 4,
     ) -> None:
-        super().__init__(body.size, 0, body.device)
+        super().__init__(body)
         self.width = len(body.position_columns)
         if not self.width:
             raise WurlError("goals need an environment with a position; put x_position and y_position in its info")
@@ -35,16 +36,16 @@ class Navigation(BatchEnv):
         points = np.zeros((goals, self.width)) if isinstance(goals, int) else np.array(goals, np.float32)
         if points.shape[1] != self.width:
             raise WurlError(f"each goal needs {self.width} numbers, as the position has; got {points.shape[1]}")
-        self.body, self.step_reward, self.radius, self.reach, self.rng = body, step_reward, radius, reach, body.rng
+        self.step_reward, self.radius, self.reach = step_reward, radius, reach
         self.goals = self._tensor(points).expand(self.size, -1, -1)
-        self.observation_space, self.action_space = unbounded(body.observation_size + self.width), body.action_space
+        self.observation_space, self.column_names = unbounded(body.observation_size + self.width), [*body.column_names]
         self.offset_columns = slice(body.observation_size, self.observation_size)
         shift = self.width * (body.position_columns.start >= body.observation_size)  # it comes after the offset
         self.position_columns = range(body.position_columns.start + shift, body.position_columns.stop + shift)
-        self.contact_columns = body.contact_columns
-        self.releases_gil, self.control_period = body.releases_gil, body.control_period
+        self.column_names[body.observation_size : body.observation_size] = ["goal.x", "goal.y"][: self.width]
+        if body.orientation:
+            self.orientation = body.orientation._replace(offsets=(range(body.observation_size, self.observation_size),))
         self.reached, self.rows = torch.zeros_like(self.age), torch.arange(self.size, device=self.device)
-        body.time_limit = self.time_limit  # the task has a limit of its own
         self._measure_route()
         self._observe()
 
@@ -91,22 +92,12 @@ class Navigation(BatchEnv):
         )
 
     def saved(self) -> dict[str, Any]:
-        return super().saved() | {"body": self.body, "reached": self.reached, "goals": self.goals}
+        return super().saved() | {"reached": self.reached, "goals": self.goals}
 
     def resume(self, **saved: Any) -> None:
-        super().resume(**saved)
         self.reached, self.goals = saved["reached"], saved["goals"]
         self._measure_route()
-        self._observe()
-
-    def reseed(self) -> None:
-        self.body.reseed()
+        super().resume(**saved)
 
     def observe_only(self, columns: Collection[int], rewarded: bool) -> None:
-        self.body.observe_only(columns, rewarded=False)
-
-    def use_draft_physics(self, draft: bool) -> None:
-        self.body.use_draft_physics(draft)
-
-    def close(self) -> None:
-        self.body.close()
+        super().observe_only(columns, rewarded=False)

@@ -17,15 +17,15 @@ ROOM = """
   <worldbody>
     <body pos="0 0 1">
       <inertial pos="0 0 0" mass="1" diaginertia="1 1 1"/>
-      <joint type="slide" axis="1 0 0" damping="50"/>
-      <joint type="slide" axis="0 1 0" damping="50"/>
+      <joint name="x" type="slide" axis="1 0 0" damping="50"/>
+      <joint name="y" type="slide" axis="0 1 0" damping="50"/>
       <joint name="turn" axis="0 0 1" damping="50"/>
       <geom size="0.4" rgba="0.9 0.4 0.1 1"/>
       <site name="drive"/>
     </body>
     <body pos="{x} {y} 1">
-      <joint type="slide" axis="1 0 0" ref="{x}" damping="{damping}"/>
-      <joint type="slide" axis="0 1 0" ref="{y}" damping="{damping}"/>
+      <joint name="object_x" type="slide" axis="1 0 0" ref="{x}" damping="{damping}"/>
+      <joint name="object_y" type="slide" axis="0 1 0" ref="{y}" damping="{damping}"/>
       <geom {shape} mass="1" rgba="0.2 0.5 0.9 1"/>
     </body>
   </worldbody>
@@ -50,6 +50,9 @@ class Room(Robot):
 
     def _observed_after_qpos(self) -> list[np.ndarray]:
         return [np.cos(self.qpos[:, 2]), np.sin(self.qpos[:, 2]), self.qvel]
+
+    def _names_after_qpos(self) -> list[str]:
+        return ["heading.cos", "heading.sin", *super()._names_after_qpos()]
 
 
 class PointPush(Room):

@@ -14,6 +14,7 @@ class Particle(BatchEnv):
     def __init__(self, size: int, seed: int, device: torch.device = CPU) -> None:
         super().__init__(size, seed, device)
         self.observation_space, self.action_space = unbounded(4), spaces.Box(-1, 1, (2,))
+        self.column_names = ["x", "y", "vx", "vy"]
         self.state = self.start_state = self._tensor([*self.start, 0, 0]).expand(size, 4)
 
     def _reset(self, rows: Tensor) -> None:
@@ -34,6 +35,10 @@ class FreeRun(Particle):
         velocity = torch.add(0.98 * velocity, action.clamp(-1, 1), alpha=0.1)
         velocity = velocity / torch.linalg.vector_norm(velocity, dim=1, keepdim=True).clamp_min(1)
         return self._arrive(torch.add(position, velocity, alpha=0.1), velocity)
+
+    def hand_over(self, rows: Tensor) -> None:
+        moving = torch.cat([self.position, self._tensor(self.rng.uniform(-0.7, 0.7, (self.size, 2)))], 1)
+        self.state = torch.where(rows[:, None], moving, self.state)
 
 
 class TreeMaze(Particle):

@@ -11,7 +11,7 @@ import torch
 
 from wurl.skills.collector import collect
 from wurl.skills.envs.catalog import is_batched, make_env
-from wurl.skills.envs.vector import make_flat
+from wurl.skills.envs.flat import make_flat
 from wurl.skills.options import NAVIGATION, Route, named_modules
 
 STEPS, COLUMNS = 8, 64
@@ -28,7 +28,7 @@ def identity(name: str, kwargs: dict[str, Any]) -> list[Any]:
     if name == NAVIGATION:
         return identity(*attrgetter("env", "env_kwargs")(Route.parse(kwargs)))
     if is_batched(name, kwargs):
-        return []
+        return [Path(kwargs["xml_file"]).parent.name] if kwargs else []  # a stored robot's folder is its digest
     with make_flat(name, kwargs) as env:
         modules = {type(env.unwrapped).__module__, *named_modules(name, kwargs)}
     files = sorted(filter(None, (getattr(sys.modules.get(module), "__file__", None) for module in modules)))

@@ -3,6 +3,7 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Collection
+from functools import cached_property
 from typing import Any
 
 import mujoco
@@ -13,9 +14,14 @@ from mujoco.batch import Batch
 from torch import Tensor
 
 from wurl.errors import WurlError
+from wurl.skills.envs import anatomy
 from wurl.skills.envs.base import CPU, BatchEnv, Orientation, Outcome, unbounded, usable_cores
 
 PHYSICS = "time", "qpos", "qvel", "act", "ctrl", "qacc_warmstart"  # all that a step depends on
+
+
+class DivergedError(WurlError):
+    pass
 
 
 class Robot(BatchEnv):
@@ -25,9 +31,12 @@ class Robot(BatchEnv):
     frame_skip: int
     root = 1  # the body that moves about
     draft_substeps: int | None = None  # in place of frame_skip
+    draft_integrator = mujoco.mjtIntegrator.mjINT_EULER  # one evaluation a substep in place of Runge-Kutta's four
+    keyframe = -1
     reset_noise: float
+    jittered: np.ndarray | bool = True  # the entries of qpos that get that noise
     normal_velocity_noise = False
-    position_size: int  # the leading entries of qpos that say where the body is
+    position_size: int  # the root's leading entries of qpos, which say where the body is
     observes_position = False
     derived_fields: tuple[str, ...] = ()  # of MjData, beyond the state
     contact_bodies = slice(0)  # whose contact forces end the observation
@@ -36,25 +45,44 @@ class Robot(BatchEnv):
     def __init__(self, size: int, seed: int, device: torch.device = CPU) -> None:
         super().__init__(size, seed, device)
         self.model = self._load_model()
-        self.draft_model = self._draft_model()
+        self.watched: list[int] = []  # bodies whose positions end the state
         self.control_period = self.model.opt.timestep * self.frame_skip
         self.contacts = np.zeros((size, self.model.nbody, 6))
         contact_size = self.contacts[0, self.contact_bodies].size
         self.scratch = mujoco.MjData(self.model)
         self._start_batch(computes_contacts=contact_size > 0)
 
-        hidden = 0 if self.observes_position else self.position_size
+        model, hidden = self.model, 0 if self.observes_position else self.position_size
+        tree = model.body_rootid[model.jnt_bodyid] == model.body_rootid[self.root]
+        joints = np.flatnonzero(tree & (model.jnt_bodyid >= self.root))
+        ends = [joints[0], joints[-1] + 1] if len(joints) else [0, 0]
+        self.own_qpos = slice(*np.append(model.jnt_qposadr, model.nq)[ends].tolist())
+        self.own_qvel = slice(*np.append(model.jnt_dofadr, model.nv)[ends].tolist())
         width = self.state.shape[1] - hidden
         self.observation_space = unbounded(width)
         self.action_space = spaces.Box(*self.model.actuator_ctrlrange.T.astype(np.float32))
-        self.position_columns = range(width, width + hidden) if hidden else range(self.position_size)
+        self.position_columns = range(first := width if hidden else self.own_qpos.start, first + self.position_size)
         self.contact_columns = range(width - contact_size, width)
-        if self.model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE:
-            velocity = self.model.nq - hidden
-            self.orientation = Orientation(range(3 - hidden, 7 - hidden), range(velocity, velocity + 2))
+        if len(joints) and model.jnt_type[joints[0]] == anatomy.FREE:
+            turn, velocity = self.own_qpos.start + 3 - hidden, model.nq + self.own_qvel.start - hidden
+            radius = anatomy.radius(model, anatomy.posed(model, self.keyframe), self.root)
+            self.orientation = Orientation(range(turn, turn + 4), range(velocity, velocity + 2), radius)
+        self.action_names, qpos = anatomy.control_names(model), anatomy.joint_names(model, "qpos")
+        self.column_names = [*qpos[hidden:], *self._names_after_qpos()]
+        self.column_names += [
+            *(f"observation[{rest}]" for rest in range(len(self.column_names), width)),
+            *qpos[:hidden],
+        ]
+
+    def watch(self, body: str) -> None:
+        """Add this body's position to the state."""
+        self.watched.append(anatomy.numbered(self.model, "body", body))
+        self.column_names += [f"body:{body}[{axis}]" for axis in range(3)]
+        self.derived_fields = (*self.derived_fields, "xpos")
+        self._start_batch(self.computes_contacts)
 
     def _start_batch(self, computes_contacts: bool) -> None:
-        self.computes_contacts, self.substeps = computes_contacts, self.frame_skip
+        self.computes_contacts, self.substeps, self.drafting = computes_contacts, self.frame_skip, False
         self.sim = Batch(
             self.model, self.size, nthread=len(usable_cores()), persistent=computes_contacts
         )  # which costs a tenth
@@ -70,11 +98,18 @@ class Robot(BatchEnv):
             self.sim.bind(name)[:] = values.cpu().numpy()
         super().resume(**saved)
 
-    def _draft_model(self) -> mujoco.MjModel:
-        """One Euler evaluation a substep in place of Runge-Kutta's four."""
+    @cached_property
+    def draft(self) -> int | None:
+        """Substeps of the draft physics, or None if it will not do."""
+        return self._choose_draft()
+
+    def _choose_draft(self) -> int | None:
+        return self.draft_substeps or self.frame_skip
+
+    def _drafted(self, substeps: int) -> mujoco.MjModel:
         model = copy.copy(self.model)
-        model.opt.integrator = mujoco.mjtIntegrator.mjINT_EULER
-        model.opt.timestep *= self.frame_skip / (self.draft_substeps or self.frame_skip)
+        model.opt.integrator = self.draft_integrator
+        model.opt.timestep *= self.frame_skip / substeps
         model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_ISLAND)
         return model
 
@@ -86,6 +121,9 @@ class Robot(BatchEnv):
 
     def _observed_after_qpos(self) -> list[np.ndarray]:
         return [self.qvel]
+
+    def _names_after_qpos(self) -> list[str]:
+        return anatomy.joint_names(self.model, "qvel")
 
     def _tracked_x(self) -> np.ndarray:
         """The coordinate whose speed the task rewards."""
@@ -103,9 +141,9 @@ class Robot(BatchEnv):
         ids = np.flatnonzero(rows.cpu().numpy())
         if not len(ids):
             return
-        self.sim.reset(ids, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
+        self.sim.reset(ids, keyframe=self.keyframe, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
         noise, shape = self.reset_noise, (len(ids), self.model.nv)
-        self.qpos[ids] += self.rng.uniform(-noise, noise, (len(ids), self.model.nq))
+        self.qpos[ids] += self.rng.uniform(-noise, noise, (len(ids), self.model.nq)) * self.jittered
         normal = self.normal_velocity_noise
         self.qvel[ids] = noise * self.rng.standard_normal(shape) if normal else self.rng.uniform(-noise, noise, shape)
         self.contacts[ids] = 0
@@ -123,7 +161,7 @@ class Robot(BatchEnv):
         before = self._tracked_x()
         self.sim.step(nstep=self.substeps)
         if self.sim.warning.any():  # MuJoCo has reset that simulation, and the jump would earn a huge reward
-            raise WurlError("the MuJoCo simulation diverged, or an action was not finite")
+            raise DivergedError("the MuJoCo simulation diverged, or an action was not finite")
         if self.computes_contacts:
             self._read_contacts()
         self._read_state()
@@ -142,6 +180,7 @@ class Robot(BatchEnv):
     def _read_state(self) -> None:
         hidden = 0 if self.observes_position else self.position_size
         parts = [self.qpos[:, hidden:], *self._observed_after_qpos(), self.qpos[:, :hidden]]
+        parts += [self.derived["xpos"][:, body] for body in self.watched]
         self.state = self._tensor(np.concatenate([part.reshape(self.size, -1) for part in parts], 1, dtype=np.float32))
 
     def risk(self, state: Tensor) -> Tensor:
@@ -153,13 +192,15 @@ class Robot(BatchEnv):
     def hand_over(self, rows: Tensor) -> None:
         ids = np.flatnonzero(rows.cpu().numpy())
         donors = self.rng.integers(self.size, size=len(ids))
-        self.qpos[ids, self.position_size :] = self.qpos[donors, self.position_size :]
-        self.qvel[ids] = self.qvel[donors]
+        qpos, qvel = self.qpos[:, self.own_qpos], self.qvel[:, self.own_qvel]
+        qpos[ids, self.position_size :], qvel[ids] = qpos[donors, self.position_size :], qvel[donors]
         if self.orientation is not None:  # the skill before may have had any heading, even one not yet learned
             half_turn = np.exp(1j * self.rng.uniform(0, 2 * np.pi, len(ids)))
-            _rotate(self.qpos, ids, (3, 6), half_turn)
-            _rotate(self.qpos, ids, (4, 5), half_turn)
-            _rotate(self.qvel, ids, (0, 1), half_turn**2)
+            _rotate(qpos, ids, (3, 6), half_turn)
+            _rotate(qpos, ids, (4, 5), half_turn)
+            _rotate(qvel, ids, (0, 1), half_turn**2)
+        if self.watched and len(ids):
+            self.sim.forward(ids)
         self._read_state()
 
     def observe_only(self, columns: Collection[int], rewarded: bool) -> None:
@@ -169,9 +210,10 @@ class Robot(BatchEnv):
             self.reset()
 
     def use_draft_physics(self, draft: bool) -> None:
-        self.substeps = (draft and self.draft_substeps) or self.frame_skip
-        if draft != (self.sim.models is self.draft_model):
-            self.sim.set_models(self.draft_model if draft else None)
+        substeps = self.draft if draft else None
+        if bool(substeps) != self.drafting:
+            self.drafting, self.substeps = bool(substeps), substeps or self.frame_skip
+            self.sim.set_models(self._drafted(substeps) if substeps else None)
 
 
 def _rotate(values: np.ndarray, rows: np.ndarray, plane: tuple[int, int], turn: np.ndarray) -> None:

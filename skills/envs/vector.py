@@ -1,66 +1,121 @@
-"""Any Gymnasium environment, through a vector environment."""
+"""Any Gymnasium environment, on as many cores as its step is worth."""
 
-import difflib
-import importlib
-import logging
-import os
+import math
+import multiprocessing
+import time
+from collections.abc import Sequence
 from typing import Any
 
-import gymnasium
 import numpy as np
 import torch
 from gymnasium import spaces
-from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from torch import Tensor
 
 from wurl.errors import WurlError
-from wurl.skills.envs.base import CPU, BatchEnv, Outcome, unbounded
+from wurl.skills.envs.base import BatchEnv, Outcome, unbounded, usable_cores
+from wurl.skills.envs.flat import make_flat
+from wurl.skills.envs.shards import Shard, Worker, measure
+
+POSITION = {"info:x_position": "x", "info:y_position": "y"}  # as Gymnasium's MuJoCo tasks give it
+WORTH_A_PROCESS = 1.5e-3  # seconds of stepping for each message to it
 
 
 class VectorEnv(BatchEnv):
-    """Observations are flattened. `x_position` and `y_position` in the info, as MuJoCo tasks give, are the position."""
+    """Observations are flattened. Each simulation has its own seed, so the number of processes changes no result."""
 
-    def __init__(self, name: str, kwargs: dict[str, Any], size: int, seed: int, device: torch.device = CPU) -> None:
+    def __init__(
+        self, name: str, kwargs: dict[str, Any], size: int, seed: int, device: torch.device, measures: Sequence[str]
+    ) -> None:
         super().__init__(size, seed, device)
-        # By default a vector environment spends the step after an episode on the reset, a jump that is no transition.
-        self.envs = SyncVectorEnv([lambda: make_flat(name, kwargs)] * size, autoreset_mode=AutoresetMode.DISABLED)
-        observations, info = self.envs.reset(seed=self.rng.integers(2**31, size=size).tolist())
-        self.name, self.position_keys = name, [key for key in ("x_position", "y_position") if key in info]
-        self.state = self._read(observations, info)
+        self.name, self.workers = name, list[Worker]()
+        values, seconds = self._study(kwargs, measures)
+        # A daemon, such as Dask's worker, may have no children.
+        cores = 1 if multiprocessing.current_process().daemon else len(usable_cores())
+        self.share = math.ceil(size / max(1, min(cores, int(size * seconds / WORTH_A_PROCESS))))
+        if self.share < size and not self._hire(kwargs, values):
+            self.close()
+            self.share, self.workers = size, []
+        self.shard = Shard(name, kwargs, self.share, values)
+        self.reseed()
 
-        width, actions = spaces.flatdim(self.envs.single_observation_space), self.envs.single_action_space
-        assert isinstance(actions, spaces.Box)
-        period = getattr(self.envs.envs[0].unwrapped, "dt", None)
+    def _study(self, kwargs: dict[str, Any], measures: Sequence[str]) -> tuple[dict[str, np.ndarray], float]:
+        """Each measure's value after one step of a spare copy, and the seconds that a step takes."""
+        with make_flat(self.name, kwargs) as env:
+            actions, info = env.action_space, env.reset(seed=0)[1]
+            assert isinstance(actions, spaces.Box)
+            self.middle = ((actions.low + actions.high) / 2).astype(actions.dtype)
+            position = [name for name in POSITION if name.removeprefix("info:") in info]
+            times = []
+            for _ in range(2):
+                env.reset(seed=0)
+                start, info = time.perf_counter(), env.step(self.middle)[4]
+                times.append(time.perf_counter() - start)
+            values = {name: measure(env, info, name) for name in (*position, *measures)}
+            self.spec, period = env.spec, getattr(env.unwrapped, "dt", None)
+            self.column_names = list(env.metadata["column_names"])
+        width = len(self.column_names)
+        for name, value in values.items():
+            self.column_names += [f"{name}[{column}]" for column in range(len(value))]
         self.control_period = float(period) if isinstance(period, float) else None
-        self.observation_space = unbounded(width)
+        self.observation_space, self.position_columns = unbounded(width), range(width, width + len(position))
         self.action_space = spaces.Box(_inward(actions.low, np.inf), _inward(actions.high, -np.inf))
-        self.position_columns = range(width, width + len(self.position_keys))
+        return values, min(times)
+
+    def _hire(self, kwargs: dict[str, Any], values: dict[str, np.ndarray]) -> bool:
+        """False if the environment cannot be made in another process, or differs there, as after a monkeypatch."""
+
+        def trial(send: Any, receive: Any) -> np.ndarray:
+            for message in (("reset", {0: 0}), ("step", self.middle[None])):
+                answer = receive(send(*message))
+            return answer[0]
+
+        spare = Shard(self.name, kwargs, 1, values)
+        try:
+            for first in range(self.share, self.size, self.share):
+                self.workers.append(Worker(self.name, kwargs, min(self.share, self.size - first), values))
+            here, again = (trial(lambda method, given: getattr(spare, method)(given), list) for _ in range(2))
+            there = trial(self.workers[0].send, lambda _: self.workers[0].receive())
+        except Exception:  # whatever is wrong with the environment itself shows again in this process
+            return False
+        finally:
+            spare.close()
+        return np.array_equal(here, there) or not np.array_equal(here, again)
+
+    def _ask(self, method: str, parts: list[Any]) -> np.ndarray:
+        busy = [(worker, part) for worker, part in zip(self.workers, parts[1:], strict=True) if len(part)]
+        for worker, part in busy:
+            worker.send(method, part)
+        rows = np.array(getattr(self.shard, method)(parts[0]) + [row for own, _ in busy for row in own.receive()])
+        if not (finite := np.isfinite(rows[:, : len(self.column_names)]).all(0)).all():
+            column = finite.argmin()
+            place = (
+                f"column {column} of its observation" if column < self.observation_size else self.column_names[column]
+            )
+            raise WurlError(f"{self.name} returned NaN or infinity in {place}")
+        return rows
+
+    def _start(self, seeds: dict[int, int | None]) -> Tensor:
+        parts: list[dict[int, int | None]] = [{} for _ in range(1 + len(self.workers))]
+        for row, seed in seeds.items():
+            parts[row // self.share][row % self.share] = seed
+        return self._tensor(self._ask("reset", parts))
 
     def _reset(self, rows: Tensor) -> None:
-        if rows.any():
-            fresh = self._read(*self.envs.reset(options={"reset_mask": rows.cpu().numpy()}))
-            self.state = torch.where(rows[:, None], fresh, self.state)
+        if ids := rows.nonzero().flatten().tolist():
+            self.state = self.state.index_put((rows,), self._start(dict.fromkeys(ids)))
 
     def reseed(self) -> None:
-        self.envs.reset(seed=self.rng.integers(2**31, size=self.size).tolist())
+        self.state = self._start(dict(enumerate(self.rng.integers(2**31, size=self.size).tolist())))
 
     def reset_in_pairs(self) -> None:
-        seeds: list[Any] = self.rng.integers(2**31, size=self.size // 2).repeat(2).tolist()
-        self.state, self.age = self._read(*self.envs.reset(seed=seeds)), torch.zeros_like(self.age)
+        seeds = self.rng.integers(2**31, size=self.size // 2).repeat(2).tolist()
+        self.state, self.age = self._start(dict(enumerate(seeds))), torch.zeros_like(self.age)
 
     def _step(self, action: Tensor) -> Outcome:
-        actions = action.cpu().numpy().astype(self.envs.action_space.dtype)
-        observations, reward, terminated, truncated, info = self.envs.step(actions)
-        self.state = self._read(observations, info)
-        ended, cut = self._tensor(terminated, torch.bool), self._tensor(truncated, torch.bool)
-        return Outcome(self._tensor(reward), ended, cut, ended, self.one_step)
-
-    def _read(self, observations: Any, info: dict[str, Any]) -> Tensor:
-        state = np.column_stack([observations, *(info[key] for key in self.position_keys)]).astype(np.float32)
-        if not np.isfinite(state).all():
-            column = np.flatnonzero(~np.isfinite(state).all(0))[0]
-            raise WurlError(f"{self.name} returned NaN or infinity in column {column} of its observation")
-        return self._tensor(state)
+        actions = action.cpu().numpy().astype(self.middle.dtype)
+        rows = self._tensor(self._ask("step", np.split(actions, range(self.share, self.size, self.share))))
+        self.state, ended = rows[:, :-3], rows[:, -2] != 0
+        return Outcome(rows[:, -3], ended, rows[:, -1] != 0, ended, self.one_step)
 
     def resume(self, **saved: Any) -> None:
         """Gymnasium has no way to restore an episode, so new ones start."""
@@ -68,69 +123,11 @@ class VectorEnv(BatchEnv):
         self.reset()
 
     def close(self) -> None:
-        self.envs.close()
+        for part in (*self.workers, *([self.shard] if hasattr(self, "shard") else [])):
+            part.close()
 
 
 def _inward(bound: np.ndarray, inside: float) -> np.ndarray:
     """The bound in float32, never rounded to outside the range."""
     near = bound.astype(np.float32)
     return np.where(np.sign(bound - near) == np.sign(inside), np.nextafter(near, np.float32(inside)), near)
-
-
-def _register_dm_control() -> None:
-    chosen = "MUJOCO_GL" in os.environ
-    os.environ.setdefault("MUJOCO_GL", "disable")  # or it looks for a display
-    try:
-        importlib.import_module("shimmy.dm_control_compatibility")
-        logging.getLogger("absl").setLevel(logging.ERROR)  # it warns of its own models, for every simulation
-    except ImportError as error:
-        raise WurlError("DeepMind Control tasks need an extra: pip install 'wurl[dm-control]'") from error
-    finally:
-        if not chosen:  # a process that films must be free to choose
-            del os.environ["MUJOCO_GL"]
-
-
-def _has_image(space: spaces.Space) -> bool:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        return any(map(_has_image, space.values() if isinstance(space, spaces.Dict) else space))
-    return len(space.shape or ()) > (1 if space.dtype == np.uint8 else 2)
-
-
-def suggestion(name: str) -> str:
-    module, colon, bare = name.rpartition(":")
-    return "".join(
-        f" Did you mean {module}{colon}{like}?" for like in difflib.get_close_matches(bare, gymnasium.registry, 1)
-    )
-
-
-def make_flat(name: str, kwargs: dict[str, Any]) -> gymnasium.Env:
-    if name.startswith("dm_control/"):
-        _register_dm_control()
-    try:
-        env = gymnasium.make(name, **{"disable_env_checker": True, **kwargs})
-    except (gymnasium.error.Error, ImportError, OSError, TypeError, ValueError) as error:
-        unknown = isinstance(error, gymnasium.error.UnregisteredEnv) and suggestion(name)
-        cause = f"there is none of that name.{unknown}" if unknown else error
-        raise WurlError(f"cannot make the environment {name!r}: {cause}") from error
-    actions, observations = env.action_space, env.observation_space
-    if not isinstance(actions, spaces.Box) or len(actions.shape) != 1 or actions.dtype.kind != "f":
-        raise WurlError(
-            f"{name} has the action space {actions}; skills need a one-dimensional Box of floats. "
-            "Wrap it in gymnasium.wrappers.TransformAction, or use a continuous version"
-        )
-    if not actions.is_bounded():
-        raise WurlError(f"{name} has unbounded actions; give its action space finite bounds")
-    if not observations.is_np_flattenable or _has_image(observations):
-        raise WurlError(
-            f"{name} has the observation space {observations}; skills need state vectors, not images. "
-            "Observe positions and velocities, or encode the image in a wrapper"
-        )
-    is_flat = isinstance(observations, spaces.Box) and len(observations.shape) == 1
-    flat, shape = env if is_flat else gymnasium.wrappers.FlattenObservation(env), (spaces.flatdim(observations),)
-
-    def checked(observation: Any) -> Any:
-        if np.shape(observation) != shape:
-            raise WurlError(f"{name} declares observations of shape {shape}, but returned {np.shape(observation)}")
-        return observation
-
-    return gymnasium.wrappers.TransformObservation(flat, checked, None)

@@ -1,8 +1,6 @@
 """Behaviour embeddings: from trajectories to one vector each (Pacchiano et al.)."""
 
 import inspect
-import pkgutil
-from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -11,8 +9,9 @@ from torch import Tensor
 from wurl.errors import WurlError
 from wurl.estimators.dual import RandomFeatures
 from wurl.skills.arena import Arena
+from wurl.skills.functions import function_named
 from wurl.skills.guided.episodes import Episodes
-from wurl.skills.guided.options import EMBEDDINGS, PASSED_FUNCTIONS
+from wurl.skills.guided.options import EMBEDDINGS
 from wurl.skills.networks import Normaliser
 
 FREQUENCIES = 128
@@ -26,7 +25,9 @@ class Embedding:
 
     def __init__(self, name: str, arena: Arena, generator: torch.Generator) -> None:
         self.name, self.arena, self.generator = name, arena, generator
-        self.function = None if name in EMBEDDINGS else _import(name)
+        self.function = (
+            None if name in EMBEDDINGS else function_named(name, "embedding", "observations", "actions", "rewards")
+        )
         self.width: int | None = None
         visited = len(arena.feature_columns) + len(arena.low) * (name == "state-action-visits")
         self.normalise, self.waves = (
@@ -84,15 +85,3 @@ class Embedding:
         if len(vector) != self.width:
             raise WurlError(f"the embedding {self.name} returned {self.width} numbers, then {len(vector)}")
         return vector
-
-
-def _import(name: str) -> Callable[..., object]:
-    try:
-        function = PASSED_FUNCTIONS[name] if name in PASSED_FUNCTIONS else pkgutil.resolve_name(name)
-    except (AttributeError, ImportError, ValueError) as error:
-        raise WurlError(f"cannot import the embedding {name}: {error}") from error
-    try:
-        inspect.signature(function).bind(0, 0, 0)
-    except (TypeError, ValueError) as error:
-        raise WurlError(f"the embedding {name} must be a function of (observations, actions, rewards)") from error
-    return function

@@ -2,30 +2,24 @@
 
 import os
 import re
-from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
-from wurl.skills.options import Arguments, Columns, Count, Features, OnPolicy, Share, Training, Widths
+from wurl.skills.functions import PASSED, name_of
+from wurl.skills.options import ABOUT_ENV, Arguments, Columns, Count, Features, OnPolicy, Share, Training, Widths
 
 EMBEDDINGS = ("final-state", "state-visits", "state-action-visits", "actions", "total-reward", "reward-to-go")
 ABOUT_EMBEDDING = f"What describes a trajectory: {', '.join(EMBEDDINGS)}, or module:function."
 
-# Options are stored as JSON, so a function passed from Python travels by name.
-PASSED_FUNCTIONS: dict[str, Callable[..., Any]] = {}
-
 
 def _embedding(value: Any) -> Any:
     if callable(value):
-        named = value if hasattr(value, "__qualname__") else type(value)
-        name = f"{named.__module__}:{named.__qualname__}"
-        PASSED_FUNCTIONS[name] = value
-        return name
+        return name_of(value)
     name = str(value)
     if name.replace("_", "-") in EMBEDDINGS:
         return name.replace("_", "-")
-    if name not in PASSED_FUNCTIONS and not re.fullmatch(r"[\w.]+:[\w.]+", name):
+    if name not in PASSED and not re.fullmatch(r"[\w.]+:[\w.]+", name):
         raise ValueError(f"must be one of {', '.join(EMBEDDINGS)}, or module:function")
     return name
 
@@ -40,7 +34,7 @@ class Guided(Training):
 
     method: ClassVar[str]
 
-    env: str = Field(description="Gymnasium id, or module:Id for one that a module registers.")
+    env: str = Field(description=ABOUT_ENV)
     env_kwargs: Arguments = Field({}, description="Arguments of the environment, as a JSON object.")
     ignore: Columns = Field((), description="Observation columns that the policy cannot see, such as 0,1 or none.")
     episode_steps: Count | None = Field(None, description="Length of a training episode, if less than the usual.")

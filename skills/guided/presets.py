@@ -28,6 +28,9 @@ PRESETS: dict[tuple[str, str], Preset] = {
 
 def with_preset(options: G) -> G:
     """The full config of a run: what the user gave, then the preset, then the general defaults."""
-    preset = {"name": f"{default_name(options.env)}-{options.method}", "steps": STEPS[options.method]}
+    preset = {
+        "name": f"{default_name(options.env, options.env_kwargs)}-{options.method}",
+        "steps": STEPS[options.method],
+    }
     preset |= {} if options.env_kwargs else PRESETS.get((options.method, options.env), {})
     return options.parse(preset | ({"steps": None} if options.minutes else {}) | options.given())

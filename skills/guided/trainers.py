@@ -35,7 +35,12 @@ class Trainer(ABC):
     def __init__(self, config: Guided) -> None:
         self.budget, self.generator = Budget(config), torch.Generator().manual_seed(config.seed)
         self.env = env = make_env(
-            config.env, config.env_kwargs, config.simulations, config.seed, at_most=config.episode_steps
+            config.env,
+            config.env_kwargs,
+            config.simulations,
+            config.seed,
+            at_most=config.episode_steps,
+            features=config.features,
         )
         features = config.features or self._default_features(config)
         self.arena = Arena(env, features, config.ignore, self.budget, rewarded=True)
