@@ -1,10 +1,23 @@
 """Prints options.md from the option models and the presets: `python docs/make_options.py > docs/options.md`."""
 
+import os
+from pathlib import Path
+
 from wurl.pipeline.cli import COMMANDS
 from wurl.skills.guided import presets as guided
 from wurl.skills.guided.options import Evolving, Exploring, Guided, Imitating, TrustRegionTraining
 from wurl.skills.methods import METHODS
-from wurl.skills.options import ControllerTraining, OnPolicy, Options, Pretraining, Route, Running, Training, spelled
+from wurl.skills.options import (
+    ControllerTraining,
+    OnPolicy,
+    Options,
+    Pretraining,
+    RobotModel,
+    Route,
+    Running,
+    Training,
+    spelled,
+)
 from wurl.skills.presets import PRESETS, TASKS, controller_preset, with_preset
 
 INTRODUCTION = """# Options
@@ -45,6 +58,7 @@ def presets(title: str, configs: dict[str, Training], hidden: set[str], only_var
     table(title, ["Option", *configs], [row for row in rows if len(set(row[1:])) > only_varying])
 
 
+os.environ["CUDA_VISIBLE_DEVICES"] = ""  # the presets shown are those of a CPU
 print(INTRODUCTION)
 options("Every command that trains", Running, Options)
 options("All of those but extend and compare", Training, Running)
@@ -62,10 +76,17 @@ options("trpo", TrustRegionTraining, Guided, OnPolicy)
 for name in ("evaluate", "find", "report", "play", "alias", "export", "import", "up", "deploy"):
     options(name, COMMANDS[name].options, Options)
 options("wurl/Navigation-v0", Route)
+options("wurl/Robot-v0", RobotModel)
 presets(
     "Presets for 10 skills", {env: with_preset(Pretraining(env=env)) for env in [*PRESETS, "other"]}, {"env", "name"}
 )
 bodies = [env for env, preset in PRESETS.items() if preset.otherwise]
+robot = Path(__file__).parents[1] / "examples/quadruped.xml"
+presets(
+    "Presets for a free body from an MJCF file",
+    {robot.name: with_preset(Pretraining(env=str(robot)))},
+    {"env", "env_kwargs", "name"},
+)
 posing = {env: with_preset(Pretraining(env=env, features="observation")) for env in bodies}
 presets("Presets for 10 skills of a body, with other features than position", dict(posing), {"env", "name"})
 for env in ("wurl/FreeRun-v0", "Ant-v5"):

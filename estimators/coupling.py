@@ -1,5 +1,6 @@
 """Optimal transport along lines. Shapes: n and m points, d dimensions, p directions, e entries of the plan."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -39,11 +40,26 @@ def project(points: Tensor, directions: Tensor) -> Tensor:
 
 def argsort(values: Tensor) -> Tensor:
     """Order along the last axis. On a CPU, numpy's vectorised sorts are several times faster than torch's."""
-    return torch.from_numpy(values.detach().numpy().argsort()) if values.is_cpu else values.argsort()
+    if not values.is_cpu:
+        return values.argsort()
+    if values.dtype != torch.float32:
+        return torch.from_numpy(values.detach().numpy().argsort())
+    # Faster still is to sort whole numbers: the value's bits, flipped if negative, above its index.
+    bits = values.detach().numpy().view(np.int32)
+    keys = np.left_shift(bits ^ (bits >> 31 & 0x7FFFFFFF), 32, dtype=np.int64)
+    keys |= np.arange(values.shape[-1])
+    keys.sort()
+    keys &= 0xFFFFFFFF
+    return torch.from_numpy(keys)
+
+
+def centred(points: Tensor) -> Tensor:
+    """Far from the origin, float32 projections would tie; a shift does not change their order."""
+    return points.detach() - points.detach().mean(-2, keepdim=True)
 
 
 def sort(values: Tensor) -> Tensor:
-    if values.is_cpu and not values.requires_grad:
+    if _is_plain(values):
         return torch.from_numpy(np.sort(values.numpy()))
     return values.gather(-1, argsort(values))
 
@@ -69,17 +85,19 @@ class Coupling:
     Leading axes broadcast after sorting, so x [k, 1, n, d] against y [k, m, d] sorts each sample once for all pairs.
     """
 
-    def __init__(self, x: Tensor, y: Tensor, directions: Tensor) -> None:
+    def __init__(self, x: Tensor, y: Tensor, directions: Tensor, sorted_by: Sequence[Tensor] = ()) -> None:
+        """`sorted_by` is `centred` of x and of y, for a caller that has them."""
+        keys = sorted_by or (centred(x), centred(y))
         self.size = x.shape[-2]
         plan = rank_plan(self.size, y.shape[-2], x.dtype, x.device)
         self.mass = plan.mass
-        self.sources, matched_x = _matched(x, directions, plan.rows)
-        _, matched_y = _matched(y, directions, plan.columns)
-        self.costs = torch.linalg.vector_norm(matched_x - matched_y, dim=-1)  # [..., p, e]
+        self.sources, matched_x = _matched(x, project(keys[0], directions), plan.rows)
+        _, matched_y = _matched(y, project(keys[1], directions), plan.columns)
+        self.costs = _lengths(matched_x - matched_y)  # [..., p, e]
 
     def total_cost(self, order: float = 1) -> Tensor:
         """sum_ij P_ij |x_i - y_j|^order for each direction, as [..., p]."""
-        return (self.costs**order * self.mass).sum(-1)
+        return ((self.costs if order == 1 else self.costs**order) * self.mass).sum(-1)
 
     def credit(self) -> Tensor:
         """sum_j P_ij |x_i - y_j| for each point of x, summed over the directions, as [..., n]."""
@@ -88,11 +106,22 @@ class Coupling:
         return shares.new_zeros(*shares.shape[:-1], self.size).scatter_add(-1, sources, shares)
 
 
-def _matched(points: Tensor, directions: Tensor, ranks: Tensor) -> tuple[Tensor, Tensor]:
+def _matched(points: Tensor, projections: Tensor, ranks: Tensor) -> tuple[Tensor, Tensor]:
     """The index [..., p, e] and the coordinates [..., p, e, d] of the point in each entry of the plan."""
-    fixed = points.detach()
-    # Far from the origin, float32 projections would tie; a shift does not change the order.
-    index = at_ranks(argsort(project(fixed - fixed.mean(-2, keepdim=True), directions)), ranks)
-    rows = points.flatten(0, -2)
-    starts = torch.arange(0, len(rows), points.shape[-2], device=points.device).view(*points.shape[:-2], 1, 1)
-    return index, rows.index_select(0, (index + starts).flatten()).unflatten(0, index.shape)
+    index, rows = at_ranks(argsort(projections), ranks), points.flatten(0, -2)
+    flat = index
+    if points.ndim > 2:
+        flat = index + torch.arange(0, len(rows), points.shape[-2], device=rows.device).view(*points.shape[:-2], 1, 1)
+    if _is_plain(rows):
+        return index, torch.from_numpy(rows.numpy().take(flat.numpy(), 0))
+    return index, rows.index_select(0, flat.flatten()).unflatten(0, flat.shape)
+
+
+def _lengths(vectors: Tensor) -> Tensor:
+    if _is_plain(vectors):  # a sum along a short last axis is twice as slow as this product
+        return (vectors.square_() @ vectors.new_ones(vectors.shape[-1])).sqrt_()
+    return torch.linalg.vector_norm(vectors, dim=-1)
+
+
+def _is_plain(values: Tensor) -> bool:
+    return values.is_cpu and not values.requires_grad

@@ -1,6 +1,7 @@
 """The public estimators. For order 1, sliced <= exact <= projected."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from wurl.estimators import dual
-from wurl.estimators.coupling import Coupling, at_ranks, project, random_directions, rank_plan, root, sort
+from wurl.estimators.coupling import Coupling, at_ranks, centred, project, random_directions, rank_plan, root, sort
 
 Sample = Tensor | ArrayLike
 
@@ -31,8 +32,7 @@ def sliced_wasserstein(
         gaps = at_ranks(sort(project(x, directions)), plan.rows) - at_ranks(sort(project(y, directions)), plan.columns)
         return (gaps.abs() ** order * plan.mass).sum((-1, -2))
 
-    chunks = _direction_chunks(x, y, projections, 1, generator)
-    return root(sum(map(total_cost, chunks), x.new_zeros(())) / projections, order)
+    return root(_mean_over_directions(total_cost, x, y, projections, 1, generator), order)
 
 
 def projected_wasserstein(
@@ -40,16 +40,23 @@ def projected_wasserstein(
 ) -> Tensor:
     """(mean over directions v of sum_ij P_ij |x_i - y_j|^order)^(1 / order), P being the optimal plan along v."""
     x, y = _samples(x, y, order)
-    chunks = _direction_chunks(x, y, projections, x.shape[-1], generator)
-    costs = (Coupling(x, y, directions).total_cost(order).sum(-1) for directions in chunks)
-    return root(sum(costs, x.new_zeros(())) / projections, order)
+    keys = centred(x), centred(y)
+
+    def total_cost(directions: Tensor) -> Tensor:
+        return Coupling(x, y, directions, keys).total_cost(order).sum(-1)
+
+    return root(_mean_over_directions(total_cost, x, y, projections, x.shape[-1], generator), order)
 
 
 def amortized_credit(x: Sample, y: Sample, projections: int = 100, generator: torch.Generator | None = None) -> Tensor:
     """Each point's share [..., n] of the projected distance: the mean over directions of sum_j P_ij |x_i - y_j|."""
     x, y = _samples(x, y)
-    chunks = _direction_chunks(x, y, projections, x.shape[-1], generator)
-    return sum((Coupling(x, y, directions).credit() for directions in chunks), x.new_zeros(())) / projections
+    keys = centred(x), centred(y)
+
+    def credit(directions: Tensor) -> Tensor:
+        return Coupling(x, y, directions, keys).credit()
+
+    return _mean_over_directions(credit, x, y, projections, x.shape[-1], generator)
 
 
 def smoothed_wasserstein(
@@ -77,9 +84,9 @@ def smoothed_wasserstein(
     if smoothing < least:
         raise ValueError(f"smoothing must be at least {least:.3g} for these samples; got {smoothing:.3g}")
     with torch.no_grad():
-        centred = [side - side.mean(0) for side in (x, y)]
-        bandwidth = bandwidth or 0.5 * torch.cat(centred).norm(dim=1).mean().item() or 1
-        f, h = dual.fit_potentials(phi(centred[0], bandwidth), phi(centred[1], bandwidth), cost, smoothing, 1e-3)
+        sides = [centred(x), centred(y)]
+        bandwidth = bandwidth or 0.5 * torch.cat(sides).norm(dim=1).mean().item() or 1
+        f, h = dual.fit_potentials(phi(sides[0], bandwidth), phi(sides[1], bandwidth), cost, smoothing, 1e-3)
     return dual.damped_dual(f, h, cost, smoothing).mean().to(x.dtype)
 
 
@@ -128,12 +135,26 @@ def _check_pairs(x: Tensor, y: Tensor) -> None:
         raise ValueError(f"x and y have {x.shape[-2]} and {y.shape[-2]} points; n * m may be at most {MAX_PAIRS}")
 
 
-def _direction_chunks(
-    x: Tensor, y: Tensor, projections: int, width: int, generator: torch.Generator | None
-) -> tuple[Tensor, ...]:
+def _mean_over_directions(
+    total: Callable[[Tensor], Tensor],
+    x: Tensor,
+    y: Tensor,
+    projections: int,
+    width: int,
+    generator: torch.Generator | None,
+) -> Tensor:
+    """`total` sums over some directions, and holds `width` numbers for each point and each of them."""
     if projections < 1:
         raise ValueError(f"projections must be at least 1; got {projections}")
     pairs = math.prod(np.broadcast_shapes(x.shape[:-2], y.shape[:-2]))
     per_direction = pairs * (x.shape[-2] + y.shape[-2]) * width
     chunk = max(1, (CPU_CHUNK if x.is_cpu else GPU_CHUNK) // per_direction)
-    return random_directions(projections, x, generator).split(chunk)
+    chunks, threads = random_directions(projections, x, generator).split(chunk), torch.get_num_threads()
+    workers = min(threads, len(chunks), max(1, GPU_CHUNK // per_direction))
+    if workers == 1 or not x.is_cpu or x.requires_grad or y.requires_grad:
+        return sum(map(total, chunks), x.new_zeros(())) / projections
+    try:  # numpy sorts on one core, so each chunk gets a thread
+        with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            return sum(pool.map(total, chunks), x.new_zeros(())) / projections
+    finally:
+        torch.set_num_threads(threads)  # the workers' setting is also that of threads to come

@@ -36,7 +36,7 @@ def distances(x: Tensor, y: Tensor) -> Tensor:
     return torch.cdist((x - centre).double(), (y - centre).double())
 
 
-def damped_dual(f: Tensor, h: Tensor, cost: Tensor, smoothing: float) -> Tensor:
+def damped_dual(f: Tensor, h: Tensor, cost: Tensor, smoothing: float | Tensor) -> Tensor:
     """Each x's term [n] of E f(x) - E h(y) - g E exp((f(x) - h(y) - c(x, y)) / g) + g, with g the smoothing.
 
     The mean of the terms is at most the smoothed distance, and equals it for the best potentials f and h.

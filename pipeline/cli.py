@@ -14,7 +14,6 @@ from wurl.errors import WurlError
 from wurl.pipeline import api, summaries
 from wurl.pipeline.commands import options as others
 from wurl.pipeline.compare.options import Comparing
-from wurl.pipeline.config_file import read_config
 from wurl.skills import options
 from wurl.skills.guided import options as guided
 from wurl.skills.options import Options
@@ -77,13 +76,16 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"wurl: {message}; see `{self.prog} --help`\n")
 
 
-def build_parser() -> Parser:
+def build_parser(arguments: list[str]) -> Parser:
+    """With the flags of only those commands that `arguments` mention, which keeps the start quick."""
     parser = Parser(prog="wurl", description="Learn, register and export skills that are far apart.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, command in COMMANDS.items():
         about, trains = command.options.__doc__, issubclass(command.options, options.Running)
         epilog = "The environment's preset may change a default; see docs/options.md." if trains else None
         flags = commands.add_parser(name, help=about, description=about, epilog=epilog, allow_abbrev=False)
+        if name not in arguments:
+            continue
         tuning = flags.add_argument_group("tuning")
         for key in command.positional:
             name = "REF" if key in (*REF, *LIBRARY) else key.upper()
@@ -98,7 +100,11 @@ def build_parser() -> Parser:
             )
             group = flags if key in options.EVERYDAY or not trains else tuning
             required = field.is_required() and not trains  # there a config file may give it
-            alone: Any = {"nargs": "?", "const": True, "metavar": "true|false"} if field.annotation in (bool, bool | None) else {}
+            alone: Any = (
+                {"nargs": "?", "const": True, "metavar": "true|false"}
+                if field.annotation in (bool, bool | None)
+                else {}
+            )
             about = f"{field.description}{default}".replace("%", "%%")
             group.add_argument(f"--{key.replace('_', '-')}", required=required, help=about, **alone)
         if trains:
@@ -109,12 +115,16 @@ def build_parser() -> Parser:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    given = {key: value for key, value in vars(build_parser().parse_args(arguments)).items() if value is not None}
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parsed = build_parser(arguments).parse_args(arguments)
+    given = {key: value for key, value in vars(parsed).items() if value is not None}
     command, as_json = COMMANDS[given.pop("command")], given.pop("json", False)
     sys.path.append(str(Path.cwd()))  # where the module of `--env module:Id` usually is
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if "config" in given:
+            from wurl.pipeline.config_file import read_config
+
             given = read_config(given.pop("config"), given)
         if not command.print:
             command.call(**given)

@@ -72,7 +72,7 @@ class Model:
         if rows.ndim not in (1, 2) or rows.shape[-1] != self.observation_size:
             width = self.observation_size
             raise WurlError(f"observation must have shape [{width}] or [batch, {width}]; got {list(rows.shape)}")
-        if not np.isfinite(rows).all():
+        if np.count_nonzero(np.isfinite(rows)) < rows.size:  # quicker than all() on one row
             raise WurlError("observation holds NaN or infinity")
         return (rows, True) if rows.ndim == 2 else (rows[None], False)
 
@@ -88,9 +88,11 @@ class Library(Model):
         (rows, batched), numbers = self._rows(observation), np.asarray(skill)
         if numbers.shape not in ((), (len(rows),)):
             raise WurlError(f"skill must be one number or {len(rows)}, one for each row; got {list(numbers.shape)}")
-        if numbers.dtype.kind not in "iu" or not all(0 <= n < len(self) for n in set(numbers.ravel().tolist())):
+        distinct, known = set(numbers.tolist()) if numbers.ndim else {numbers.item()}, range(len(self))
+        if numbers.dtype.kind not in "iu" or not all(map(known.__contains__, distinct)):
             raise WurlError(f"skill must be a whole number from 0 to {len(self) - 1}; got {numbers}")
-        (action,) = self._session.run(None, {"observation": rows, "skill": np.full(len(rows), numbers, np.int64)})
+        numbers = (numbers if numbers.ndim else numbers.repeat(len(rows))).astype(np.int64, copy=False)
+        (action,) = self._session.run(["action"], {"observation": rows, "skill": numbers})
         return action if batched else action[0]
 
 

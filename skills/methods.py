@@ -30,7 +30,7 @@ METHODS: dict[str, Preset] = {
 # A linear embedding finds a body's position far sooner than a deep one. Until it has, most of the reward is noise,
 # beside which the usual costs of falling would teach the body to stand still.
 LEARNING_BODY: Preset = {"model_hidden": "none", "model_steps": 16, "model_rate": 3e-3}
-LEARNING_BODY |= {"fall_penalty": 3, "caution": 0.5, "switch_rate": 0}
+LEARNING_BODY |= {"fall_penalty": 3, "caution": 0.5, "switch_rate": 0, "top_speed": 0}
 POSING: dict[str, Preset] = {  # for a body's other features; a classifier that lags keeps the skills moving apart
     "diayn": {"model_steps": 1, "discount": 0.98, "first_noise": 1},
     "dads": {"model_steps": 12, "model_hidden": (128, 128)},

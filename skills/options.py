@@ -113,7 +113,7 @@ def _alias(value: str) -> str:
 # The options that most runs need. The rest tune the learning, and help lists them apart.
 EVERYDAY = {"env", "env_kwargs", "skills", "per_stage", "features", "ignore", "method", "learner", "device"}
 EVERYDAY |= {"methods", "seeds", "options", "controller", "controller_options", "workers", "cluster", "output"}
-EVERYDAY |= {"frame", "rest", "smoothness", "skill_columns"}
+EVERYDAY |= {"frame", "rest", "smoothness", "top_speed", "skill_columns"}
 EVERYDAY |= {"require", "alias", "experiment", "resume"}
 EVERYDAY |= {"library", "task", "task_kwargs", "goals", "horizon", "name", "seed", "steps", "minutes"}
 EVERYDAY |= {"embedding", "estimator", "regulariser", "region", "demos", "skill", "demo_episodes", "task_weight"}
@@ -146,7 +146,9 @@ Name = Annotated[str, AfterValidator(_name)]
 
 
 class Options(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -249,6 +251,7 @@ class Pretraining(OnPolicy):
     rest: bool | None = Field(None, description="Add a skill that stops and stands, as the last one.")
     smoothness: float = Field(0, ge=0, description="Cost of changing the action, in steps of typical reward.")
     task_weight: float = Field(0, ge=0, description="Weight of the environment's own reward, beside 1 for the skills'.")
+    top_speed: float = Field(0, ge=0, description="Change of the features in a second past which more earns less.")
     swing: float = Field(0, ge=0, description="Radians that a position servo may leave the start pose by; 0 for any.")
     standardise: bool = Field(False, description="Measure each of the features in units of its own spread.")
     scored_on: Features | None = Field(None, description="The raw features of the scores, if not those of training.")

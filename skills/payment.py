@@ -49,6 +49,9 @@ class Payment:
         """`earlier` [j, m, d] holds raw features of the finished skills."""
         config, arena, space = self.config, self.arena, self.space
         before, after = (self._grouped(arena.features(state)) for state in (rollout.state, rollout.next_state))
+        if config.top_speed:
+            longest = config.top_speed * (arena.env.control_period or 1)
+            after = before.lerp(after, (longest / (after - before).norm(dim=-1, keepdim=True)).clamp_max(1) ** 2)
         reward = self.reward
         if isinstance(space, Temporal) and config.method != "metra":
             # Distances in an embedding that shows nothing yet would leave the skills in two clumps, so codes lead.
@@ -77,7 +80,8 @@ class Payment:
             extras = extras - config.smoothness * actions.diff(dim=1, prepend=self.last_action).square().mean(-1)
             self.last_action = actions[:, -1:]
         if config.task_weight:
-            extras = extras + config.task_weight * self.task_scale(check_rewards(rollout, config.env).reward)
+            reward = check_rewards(rollout, config.env).reward
+            extras = extras + config.task_weight * self.task_scale(reward - reward.mean())
         return extras
 
     def _grouped(self, values: Tensor) -> Tensor:

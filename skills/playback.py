@@ -21,14 +21,17 @@ def as_policy(env: BatchEnv, act: Callable[..., np.ndarray], *arguments: Any) ->
 
 
 class Trace(NamedTuple):
-    """Episodes [..., time, d] in the position and any object's, or else two other columns; NaN once they are over."""
+    """Episodes [..., time, d] in the position and any object's, or else the two widest columns; NaN once they are over."""
 
     paths: np.ndarray
     axes: list[str]
 
     @classmethod
     def of(cls, env: BatchEnv, rollout: Rollout, otherwise: list[int]) -> "Trace":
-        columns = [*env.position_columns, *env.object_columns] or otherwise[:2]
+        columns = [*env.position_columns, *env.object_columns]
+        if not columns:
+            widest = rollout.next_state[..., otherwise].flatten(0, 1).std(0).argsort(descending=True, stable=True)
+            columns = [otherwise[at] for at in sorted(widest[:2].tolist())]
         later = rollout.next_state[..., columns].where(rollout.in_first_episode[..., None], torch.nan)
         names = (
             ["x", "y", "object x", "object y"]

@@ -10,6 +10,7 @@ from wurl.skills.methods import ALL, TRAVEL, Preset
 from wurl.skills.options import NAVIGATION, ROBOT, ControllerTraining, Pretraining, RobotModel, Route
 
 STEPS_PER_SKILL = 60_000
+ON_DEVICE = "wurl/FreeRun-v0", "wurl/TreeMaze-v0"
 
 PARTICLE: Preset = {
     "episode_steps": 100,
@@ -87,7 +88,8 @@ PRESETS = {
 
 # For a user's model. Its own columns decide what is ignored, and its root which of the three kinds it is.
 MODEL: Preset = BODY | {"smoothness": 1, "swing": 0.8, "first_noise": 0.45, "last_noise": 0.15, "noise_memory": 0.25}
-WALKING: Preset = STEERING | {"skills": 8, "rest": False, "fall_penalty": 20, "caution": 3, "switch_rate": 0.008}
+WALKING: Preset = STEERING | {"skills": 8, "rest": False, "fall_penalty": 20, "caution": 3, "switch_rate": 0.012}
+FROUDE = 0.5  # speed² / (g height), at which animals change from a walk to a run
 REACHING: Preset = {"features": "qpos", "swing": 0, "steps_per_skill": 100_000, "draft": 0}
 
 TASKS = {"wurl/FreeRun-v0": "wurl/FreeRunNavigation-v0", "wurl/Ant-v0": "wurl/AntNavigation-v0"}
@@ -128,7 +130,8 @@ def presets_for(env: str, kwargs: dict[str, Any]) -> Presets:
     # Skills that see neither where they are nor the rest of the scene work anywhere.
     every, nq = range(robot.observation_size), robot.model.nq
     own = {*every[:nq][robot.own_qpos], *every[nq:][robot.own_qvel]} - set(robot.position_columns)
-    moving = WALKING if robot.orientation else BALANCING if robot.position_size == 1 else TRAVELLING
+    walking = WALKING | {"top_speed": round((FROUDE * 9.81 * (robot.standing - robot.floor)) ** 0.5, 2)}
+    moving = walking if robot.orientation else BALANCING if robot.position_size == 1 else TRAVELLING
     return Presets(MODEL | {"ignore": sorted(set(every) - own)}, moving)
 
 
@@ -141,13 +144,20 @@ def with_preset(options: Pretraining) -> Pretraining:
     features = given.get("features", "learned" if options.method == "metra" else usual)
     preset = always | (by_position if features in TRAVEL else otherwise) | {"features": features}
     if preset.get("sharing") == "gait" and features != usual:
-        preset |= TRAVELLING
+        preset |= TRAVELLING | {"top_speed": 0}
     preset |= methods.preset(options, features, is_body=bool(otherwise))
     preset |= {"scored_on": usual} if features == "learned" else {}
     planned = options.model_copy(
         update={"skills": given.get("skills", preset.get("skills", options.skills))}
     ).planned_skills
     steps = preset.pop("steps_per_skill", STEPS_PER_SKILL) * planned
+    if always and "simulations" not in given and options.learner == "ppo":
+        from wurl.skills.hardware import batch_scale
+
+        # Batches grow only as far as the budget leaves as many updates.
+        most = batch_scale(options.device, on_device=options.env in ON_DEVICE)
+        scale = max(1, min(most, (options.steps or steps * most) // steps))
+        preset["simulations"], steps = preset["simulations"] * scale, steps * scale
     name = default_name(options.env, options.env_kwargs)
     config: Preset = preset | {"name": name, "steps": None if options.minutes else steps} | given
     per_stage = min(config.get("per_stage", 1), planned)

@@ -8,7 +8,7 @@ from wurl.estimators.coupling import Coupling
 GOLDEN = (5**0.5 - 1) / 2
 SKETCH = 96  # points of each skill that are enough to rank its neighbours
 DIRECTIONS = 12  # where a choice hangs on one estimate
-CHUNK = 2**24  # numbers held at once
+CPU_CHUNK, GPU_CHUNK = 2**21, 2**27  # numbers held at once
 HARDLY = 0.02  # of the widest distance
 
 
@@ -24,7 +24,7 @@ def pair_distances(x: Tensor, y: Tensor, directions: Tensor) -> Tensor:
     """The projected distance [k, j, directions] between sketches of each x [k, n, d] and each y [j, m, d]."""
     size = min(SKETCH, max(x.shape[1], y.shape[1]))
     x, y = resample(x, size), resample(y, size)
-    rows = max(1, CHUNK // max(1, y.numel() * len(directions)))
+    rows = max(1, (CPU_CHUNK if x.is_cpu else GPU_CHUNK) // max(1, y.numel() * len(directions)))
     return torch.cat([Coupling(part[:, None], y, directions).total_cost() for part in x.split(rows)])
 
 

@@ -7,23 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from wurl.errors import WurlError
 from wurl.skills.arena import Arena
 from wurl.skills.budget import Budget
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.frozen import Frozen
+from wurl.skills.hardware import pick_device
 from wurl.skills.options import Pretraining
 from wurl.skills.sharing import Sharing
 from wurl.skills.sketches import distances_to_all
 from wurl.skills.spaces import make_space
 from wurl.skills.stage import SAMPLES, Stage
-
-
-def pick_device(name: str) -> torch.device:
-    device = torch.device(name if name != "auto" else "cuda" if torch.cuda.is_available() else "cpu")
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise WurlError(f"device is {name!r}, but torch finds {torch.cuda.device_count()} GPUs; use 'cpu' or 'auto'")
-    return device
 
 
 class Parent(NamedTuple):

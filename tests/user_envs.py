@@ -1,6 +1,7 @@
 """Environments as users write them."""
 
 import os
+import time
 from pathlib import Path
 
 import gymnasium
@@ -11,9 +12,9 @@ from gymnasium import spaces
 class Crane(gymnasium.Env):
     """Float64 readings near 1,000, a constant column, and lopsided action ranges."""
 
-    def __init__(self, speed=0.1, breaks_after=None, ends_after=None, reach=np.inf, fuse=None):
+    def __init__(self, speed=0.1, breaks_after=None, ends_after=None, reach=np.inf, fuse=None, delay=0):
         self.speed, self.breaks_after, self.ends_after = speed, breaks_after, ends_after
-        self.reach, self.fuse = reach, fuse
+        self.reach, self.fuse, self.delay = reach, fuse, delay
         self.observation_space = spaces.Box(-np.inf, np.inf, (3,), np.float64)
         self.action_space = spaces.Box(np.array([0.0, -3.0]), np.array([10.0, -1.0]), dtype=np.float64)
         self.lifetime = 0
@@ -24,6 +25,8 @@ class Crane(gymnasium.Env):
         return np.append(self.place, 7), {}
 
     def step(self, action):
+        if self.delay:
+            time.sleep(self.delay)
         assert self.action_space.contains(action), action
         self.steps, self.lifetime = self.steps + 1, self.lifetime + 1
         self.place = self.place + np.array(self.speed) * (action - [5, -2]) / [5, 1]
@@ -32,7 +35,7 @@ class Crane(gymnasium.Env):
             os._exit(1)
         broken = self.breaks_after is not None and self.lifetime > self.breaks_after
         ends = self.steps == self.ends_after or np.abs(self.place - 1000).max() > self.reach
-        return np.append(self.place, np.nan if broken else 7), 1.0, bool(ends), False, {}
+        return np.append(self.place, np.nan if broken else 7), 1.0, bool(ends), False, {"offset": self.place - 1000}
 
 
 def crane_with_dict_observations():
@@ -58,6 +61,20 @@ def crane_with_tenths():
     return env
 
 
+def goal_first():
+    env = gymnasium.make("wurl:wurl/FreeRunNavigation-v0")
+    return gymnasium.wrappers.TransformObservation(env, lambda seen: np.roll(seen, 2), None)
+
+
+def height(observation):
+    return observation[1] - 1000
+
+
+def northing(observation):
+    return observation[1]
+
+
+gymnasium.register("GoalFirst-v0", goal_first, max_episode_steps=200)
 gymnasium.register("Crane-v0", Crane, max_episode_steps=50)
 gymnasium.register("DictCrane-v0", crane_with_dict_observations)
 gymnasium.register("NoisyCrane-v0", crane_among_noise, max_episode_steps=50)

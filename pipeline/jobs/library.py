@@ -115,7 +115,7 @@ class ExtensionJob(LibraryJob):
         more = options.most_skills if options.skills == "auto" else options.skills
         if old + more > MOST_SKILLS:
             raise WurlError(f"a library holds at most {MOST_SKILLS} skills; {options.library} has {old}, plus {more}")
-        usual = with_preset(Pretraining(env=env, env_kwargs=env_kwargs, learner=before.learner))
+        usual = with_preset(Pretraining(env=env, env_kwargs=env_kwargs, learner=before.learner, device=options.device))
         assert usual.steps
         config = before.model_dump(mode="json", exclude=OF_ONE_RUN) | {
             "name": library.origin.name if library.origin else default_name(env, env_kwargs),

@@ -1,0 +1,81 @@
+"""The GPU table. It needs neither Prefect nor MLflow. `--device cpu --scale 0.05` tries the script without a GPU."""
+
+import argparse
+import time
+from collections.abc import Callable
+from itertools import product
+
+import numpy as np
+import ot
+import torch
+from common import Table, best_time
+from mujoco.batch import Batch
+
+from wurl.estimators import amortized_credit, sliced_wasserstein
+from wurl.skills.envs.bodies import Ant
+from wurl.skills.options import Pretraining
+from wurl.skills.presets import with_preset
+from wurl.skills.stages import Growth
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--device", default="cuda")
+parser.add_argument("--scale", type=float, default=1, help="of every size and time")
+chosen = parser.parse_args()
+DEVICE, PROJECTIONS, WIDTH = torch.device(chosen.device), 8, 4
+
+
+def scaled(size: int) -> int:
+    return max(2, round(size * chosen.scale))
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """The best of three, so the first call's start-up is left out."""
+    return best_time(lambda: (work(), torch.get_device_module(DEVICE).synchronize()))
+
+
+def training_rate(**options: object) -> tuple[float, Pretraining]:
+    config = with_preset(Pretraining.parse({"device": chosen.device, "minutes": chosen.scale} | options))
+    growth = Growth(config)
+    while not growth.done:
+        growth.train_stage()
+    return growth.budget.steps / growth.budget.seconds, config
+
+
+def bare_physics(config: Pretraining) -> float:
+    batch, rng, start = Batch(Ant(1, 0).model, config.simulations), np.random.default_rng(0), time.perf_counter()
+    for _ in range(steps := scaled(config.episode_steps)):
+        batch.ctrl = rng.normal(0, config.first_noise, batch.ctrl.shape)
+        batch.step(nstep=Ant.frame_skip)
+    return steps * config.simulations / (time.perf_counter() - start)
+
+
+print(torch.cuda.get_device_name(DEVICE) if DEVICE.type == "cuda" else "No GPU")
+table = Table("Measure", "wurl", "Against", "Ratio", "Goal")
+
+x, y = torch.randn(2, scaled(10**6), 16, device=DEVICE)
+ours, theirs = (
+    seconds(lambda: sliced_wasserstein(x, y)),
+    seconds(lambda: ot.sliced_wasserstein_distance(x, y, None, None, 100, 1)),
+)
+table.row(f"SWD, {len(x):,} points", f"{1000 * ours:.3g} ms", f"POT, {1000 * theirs:.3g} ms", theirs / ours, "2")
+
+skills = torch.randn(scaled(64), scaled(4096), WIDTH, device=DEVICE)
+pairs, sampled = len(skills) ** 2, list(product(skills[:4], repeat=2))
+ours = seconds(lambda: amortized_credit(skills[:, None], skills, PROJECTIONS))
+loop = seconds(
+    lambda: [ot.sliced.sliced_plans(a, b, metric="euclidean", n_projections=PROJECTIONS) for a, b in sampled]
+)
+theirs = loop * pairs / len(sampled)
+name = f"APWD, all pairs of {len(skills)} skills"
+table.row(name, f"{1000 * ours:.3g} ms", f"POT, {theirs:.3g} s, from {len(sampled)} pairs", theirs / ours, "20")
+# A fused kernel would read both points of each match once, and write each credit once.
+least_bytes = 4 * pairs * skills.shape[1] * (2 * PROJECTIONS * WIDTH + 1)
+block = torch.empty(scaled(2**28), device=DEVICE)
+floor = least_bytes / (2 * block.nbytes / seconds(block.clone))
+table.row("The same, over the memory floor", f"{1000 * ours:.3g} ms", f"{1000 * floor:.3g} ms", ours / floor, "")
+
+rate, config = training_rate(skills=scaled(64))
+table.row(f"{config.skills} FreeRun skills", f"{rate:,.0f} steps/s", "", "", "5,000,000 steps/s")
+rate, config = training_rate(env="Ant-v5", draft=0)
+bare = bare_physics(config)
+table.row("Ant-v5, stock physics", f"{rate:,.0f} steps/s", f"bare physics, {bare:,.0f}", rate / bare, "0.7")
