@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import wurl
+from wurl.skills.options import Pretraining
 
 SEEDS = [101, 102, 103]  # never used for tuning
 FIVE_SEEDS = [*SEEDS, 104, 105]
@@ -61,6 +62,17 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> float:
         return time.perf_counter() - start
 
     return min(once() for _ in range(repeats))
+
+
+def training_rate(config: Pretraining) -> float:
+    """Steps a second, updates included."""
+    from wurl.skills.stages import Growth
+
+    growth = Growth(config)
+    while not growth.done:
+        growth.train_stage()
+    growth.arena.env.close()
+    return growth.budget.steps / growth.budget.seconds
 
 
 class Table:

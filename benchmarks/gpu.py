@@ -8,14 +8,13 @@ from itertools import product
 import numpy as np
 import ot
 import torch
-from common import Table, best_time
+from common import Table, best_time, training_rate
 from mujoco.batch import Batch
 
 from wurl.estimators import amortized_credit, sliced_wasserstein
 from wurl.skills.envs.bodies import Ant
 from wurl.skills.options import Pretraining
 from wurl.skills.presets import with_preset
-from wurl.skills.stages import Growth
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--device", default="cuda")
@@ -33,12 +32,8 @@ def seconds(work: Callable[[], object]) -> float:
     return best_time(lambda: (work(), torch.get_device_module(DEVICE).synchronize()))
 
 
-def training_rate(**options: object) -> tuple[float, Pretraining]:
-    config = with_preset(Pretraining.parse({"device": chosen.device, "minutes": chosen.scale} | options))
-    growth = Growth(config)
-    while not growth.done:
-        growth.train_stage()
-    return growth.budget.steps / growth.budget.seconds, config
+def configured(**options: object) -> Pretraining:
+    return with_preset(Pretraining.parse({"device": chosen.device, "minutes": chosen.scale} | options))
 
 
 def bare_physics(config: Pretraining) -> float:
@@ -74,8 +69,8 @@ block = torch.empty(scaled(2**28), device=DEVICE)
 floor = least_bytes / (2 * block.nbytes / seconds(block.clone))
 table.row("The same, over the memory floor", f"{1000 * ours:.3g} ms", f"{1000 * floor:.3g} ms", ours / floor, "")
 
-rate, config = training_rate(skills=scaled(64))
+rate = training_rate(config := configured(skills=scaled(64)))
 table.row(f"{config.skills} FreeRun skills", f"{rate:,.0f} steps/s", "", "", "5,000,000 steps/s")
-rate, config = training_rate(env="Ant-v5", draft=0)
+rate = training_rate(config := configured(env="Ant-v5", draft=0))
 bare = bare_physics(config)
 table.row("Ant-v5, stock physics", f"{rate:,.0f} steps/s", f"bare physics, {bare:,.0f}", rate / bare, "0.7")

@@ -4,7 +4,7 @@ import resource
 
 import numpy as np
 import torch
-from common import Table, best_time
+from common import Table, best_time, training_rate
 from mujoco.batch import Batch
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
@@ -13,7 +13,6 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 from wurl.skills.envs.bodies import Ant
 from wurl.skills.options import Pretraining
 from wurl.skills.presets import with_preset
-from wurl.skills.stages import Growth
 
 STEPS = 150_000
 CONFIG = with_preset(Pretraining(env="Ant-v5", steps=STEPS, device="cpu"))
@@ -33,9 +32,7 @@ def bare_physics() -> float:
 
 
 def ours(draft: float) -> float:
-    growth = Growth(CONFIG.model_copy(update={"draft": draft}))
-    growth.train_stage()
-    return growth.budget.steps / growth.budget.seconds
+    return training_rate(CONFIG.model_copy(update={"draft": draft}))
 
 
 def stable_baselines(vector_env: type, size: int, threads: int) -> float:

@@ -14,6 +14,7 @@ from wurl.errors import WurlError
 from wurl.pipeline import api, summaries
 from wurl.pipeline.commands import options as others
 from wurl.pipeline.compare.options import Comparing
+from wurl.pipeline.garbage import collect_less
 from wurl.skills import options
 from wurl.skills.guided import options as guided
 from wurl.skills.options import Options
@@ -115,6 +116,7 @@ def build_parser(arguments: list[str]) -> Parser:
 
 
 def main(arguments: list[str] | None = None) -> int:
+    collect_less()
     arguments = sys.argv[1:] if arguments is None else arguments
     parsed = build_parser(arguments).parse_args(arguments)
     given = {key: value for key, value in vars(parsed).items() if value is not None}

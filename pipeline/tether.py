@@ -8,6 +8,8 @@ from contextlib import suppress
 
 import psutil
 
+from wurl.pipeline.garbage import collect_less
+
 
 def _stop_with_parent() -> None:
     os.read(0, 1)  # returns once the parent's end of the pipe closes
@@ -17,6 +19,7 @@ def _stop_with_parent() -> None:
 
 
 if __name__ == "__main__":
+    collect_less()
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     del sys.argv[0]
     runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

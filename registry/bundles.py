@@ -70,7 +70,8 @@ def annotated(model: Any, archive: bytes | None = None, **metadata: Any) -> Any:
 
 def example(model: Any, observation: Any) -> dict[str, Any]:
     """One batch of inputs with its outputs, by which a port to another runtime can be tested."""
-    more = {"library": {"skill": [0]}, "controller": {"state": [[0, 0]]}}.get(model.kind, {})
+    inputs: dict[str, dict[str, list]] = {"library": {"skill": [0]}, "controller": {"state": [[0, 0]]}}
+    more = inputs.get(model.kind, {})
     results = model.act([observation], *more.values())
     outputs = zip(("action", "next_state"), results if isinstance(results, tuple) else [results], strict=False)
     return {"inputs": {"observation": [observation]} | more, "outputs": {name: own.tolist() for name, own in outputs}}

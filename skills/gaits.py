@@ -3,6 +3,7 @@
 import cmath
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 from wurl.errors import WurlError
 from wurl.skills.arena import Arena
 from wurl.skills.options import Pretraining
+from wurl.skills.spaces import spread_over_stages
 from wurl.skills.views import TurnedView, View, heading_frame
 
 RING = 6  # with more headings than this, the centre is a wider gap than any between two of them
@@ -53,8 +55,8 @@ class Compass(Gait):
             self.headings = (shifts or [1 + 0j]) + [cmath.rect(1, math.tau * turn) for turn in turns]
         else:
             self.has_centre = count > RING if config.rest is None else config.rest
-            moving, stages = count - self.has_centre, math.ceil(count / config.per_stage)
-            slots = sorted(range(moving), key=lambda slot: slot % stages)
+            moving = count - self.has_centre
+            slots = spread_over_stages(moving, count, config.per_stage)
             self.headings = [cmath.rect(1, math.tau * slot / moving) for slot in slots] + [0j] * (count - moving)
 
     def enter(self, stage: range) -> None:
@@ -142,4 +144,5 @@ def make_gait(config: Pretraining, arena: Arena, earlier: Tensor) -> Gait:
     if config.features != (needed := "motion" if config.frame == "body" else "position"):
         raise WurlError(f"sharing 'gait' needs features {needed!r}; got {config.features!r}")
     moves = earlier.mean(1) - arena.features(arena.env.state).mean(0)
-    return {1: Throttle, 2: Compass, 3: Joystick}[len(arena.feature_columns)](config, arena, moves)
+    layouts: dict[int, Callable[..., Gait]] = {1: Throttle, 2: Compass, 3: Joystick}
+    return layouts[len(arena.feature_columns)](config, arena, moves)

@@ -17,7 +17,7 @@ from wurl.skills.rewards.pwd import PWD
 from wurl.skills.spaces import Space, Temporal, skill_codes
 from wurl.skills.training import RewardScale
 
-CODES_LEAD = 0.4  # share of a joint stage with learned features
+CODES_LEAD = 0.4  # share of a stage with learned features
 
 
 class Payment:
@@ -55,8 +55,8 @@ class Payment:
         reward = self.reward
         if isinstance(space, Temporal) and config.method != "metra":
             # Distances in an embedding that shows nothing yet would leave the skills in two clumps, so codes lead.
-            space.follows = progress >= CODES_LEAD or self.groups[0] < config.planned_skills
-            reward = reward if space.follows else METRA(space.codes)
+            space.follows = progress >= CODES_LEAD
+            reward = reward if space.follows else METRA(space.first_codes[len(earlier) :][: self.groups[0]])
         space.fit(before, after, earlier)
         seen = self._grouped(rollout.state[..., arena.visible])
         earned = reward(Steps(space(before), space(after), space(self.others(earlier)), seen, rollout.done))

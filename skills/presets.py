@@ -142,7 +142,7 @@ def with_preset(options: Pretraining) -> Pretraining:
     if options.features == "standardised":
         given |= {"features": "observation", "standardise": True}
     features = given.get("features", "learned" if options.method == "metra" else usual)
-    preset = always | (by_position if features in TRAVEL else otherwise) | {"features": features}
+    preset: Preset = always | (by_position if features in TRAVEL else otherwise) | {"features": features}
     if preset.get("sharing") == "gait" and features != usual:
         preset |= TRAVELLING | {"top_speed": 0}
     preset |= methods.preset(options, features, is_body=bool(otherwise))
@@ -150,7 +150,7 @@ def with_preset(options: Pretraining) -> Pretraining:
     planned = options.model_copy(
         update={"skills": given.get("skills", preset.get("skills", options.skills))}
     ).planned_skills
-    steps = preset.pop("steps_per_skill", STEPS_PER_SKILL) * planned
+    steps: int = preset.pop("steps_per_skill", STEPS_PER_SKILL) * planned
     if always and "simulations" not in given and options.learner == "ppo":
         from wurl.skills.hardware import batch_scale
 

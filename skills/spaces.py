@@ -54,7 +54,7 @@ class Temporal(Space):
     """
 
     def __init__(self, width: int, options: Pretraining, generator: torch.Generator) -> None:
-        self.codes = skill_codes(options, generator.device)
+        self.codes = self.first_codes = skill_codes(options, generator.device)
         super().__init__(self.codes.shape[1], ready=False)
         self.follows, self.drifts = False, 0.1 * self.codes  # whether the codes follow the skills, and their moves
         self.phi = Model(width, self.width, options, generator)
@@ -72,11 +72,10 @@ class Temporal(Space):
         self.moves.update(after - before)
         pairs = (resample(earlier[:, first::2], before.shape[1] * before.shape[2]) for first in (0, 1))
         sides = [torch.cat([old, new.flatten(1, 2)])[:, None] for old, new in zip(pairs, (before, after), strict=True)]
-        if self.follows:
-            self._follow((self(sides[1]) - self(sides[0])).mean((1, 2)))
+        self.codes = self._follow((self(sides[1]) - self(sides[0])).mean((1, 2))) if self.follows else self.first_codes
         self.phi.fit(self._loss, sides)
 
-    def _follow(self, drifts: Tensor) -> None:
+    def _follow(self, drifts: Tensor) -> Tensor:
         """Skills that are paid by distance go where they please, so their codes follow them.
 
         The codes are made orthogonal as columns, or phi would show the one direction in which skills first differed.
@@ -84,7 +83,7 @@ class Temporal(Space):
         count = len(drifts)
         self.drifts[:count] = self.drifts[:count].lerp(drifts, 0.05)
         left, _, right = torch.linalg.svd(self.drifts[:count], full_matrices=False)
-        self.codes = left @ right * (count / len(right)) ** 0.5
+        return left @ right * (count / len(right)) ** 0.5
 
     def sample(self, paths: Tensor, count: int) -> Tensor:
         """Consecutive states in pairs, from which phi goes on learning about this skill."""
@@ -103,13 +102,19 @@ class Temporal(Space):
         return loss
 
 
+def spread_over_stages(slots: int, skills: int, per_stage: int) -> list[int]:
+    """Slots around a circle, in such an order that those of each stage are far apart."""
+    return sorted(range(slots), key=lambda slot: slot % math.ceil(skills / per_stage))
+
+
 def skill_codes(options: Pretraining, device: torch.device) -> Tensor:
     """A unit vector z for each skill: zero-centred one-hot, or with `dimensions` spread around a circle or a sphere."""
     count = options.planned_skills
     if not options.dimensions:
         codes = torch.eye(count) - 1 / count
     elif options.dimensions == 2:
-        codes = torch.view_as_real(torch.polar(torch.ones(count), 2 * math.pi * torch.arange(count) / count))
+        turns = torch.tensor(spread_over_stages(count, count, options.per_stage)) / count
+        codes = torch.view_as_real(torch.polar(torch.ones(count), 2 * math.pi * turns))
     else:
         codes = torch.randn(count, options.dimensions, generator=torch.Generator().manual_seed(0))
     return torch.nn.functional.normalize(codes, dim=1).to(device)

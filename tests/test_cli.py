@@ -71,7 +71,7 @@ def test_a_failed_run_registers_nothing(command):
         ("pretrain --minutes nan", "minutes"),
         ("pretrain --name a/b", "name: must be"),
         ("pretrain --name freerun-controller", "holds a controller"),
-        ("pretrain --features speed", "'position', 'observation' or columns"),
+        ("pretrain --features speed", "position, observation, x, y, vx, vy"),
         ("pretrain --env-kwargs {oops", "env_kwargs"),
         ("pretrain --env Nothing-v0", "Nothing"),
         ("pretrain --ignore 0,9", "columns 0 to 3"),

@@ -52,10 +52,10 @@ def test_a_file_of_format_1_can_be_extended():
 
 def test_new_headings_of_a_gait_start_warm_in_the_widest_gaps(monkeypatch):
     monkeypatch.setattr("wurl.skills.evaluation.CHAINS", 2)
-    execute(Pretraining(env="wurl/Ant-v0", skills=2, steps=300_000, name="walkers", episodes=3))
-    child = execute(Extending(library="walkers", skills=2, steps=1, episodes=3))
+    execute(Pretraining(env="wurl/Ant-v0", skills=3, steps=300_000, name="walkers", episodes=3))
+    child = execute(Extending(library="walkers", skills=3, steps=1, episodes=3))
     assert same_old_actions(wurl.load("walkers/1"), wurl.load("walkers/2"))
-    assert sorted(round(card["heading"] / 90) % 4 for card in child["skills"]) == [0, 1, 2, 3]
+    assert sorted(round(card["heading"] / 60) % 6 for card in child["skills"]) == list(range(6))
     assert min(card["distance"] for card in child["skills"]) > 0.5
 
 

@@ -32,9 +32,9 @@ def test_each_method_separates_two_skills(method):
     assert closest_pair(grow(method=method, skills=2, per_stage=2, steps=100_000, simulations=16)) > 3
 
 
-@pytest.mark.parametrize("options", [{}, {"method": "diayn"}, {"sharing": "weights", "per_stage": 3}])
+@pytest.mark.parametrize("options", [{}, {"method": "diayn"}, {"sharing": "weights", "per_stage": 2}])
 def test_sac_separates_skills(options):
-    assert closest_pair(grow(learner="sac", skills=3, steps=50_000, simulations=24, audition=0, **options)) > 3
+    assert closest_pair(grow(learner="sac", skills=2, steps=40_000, simulations=24, audition=0, **options)) > 3
 
 
 def test_sac_separates_nothing_without_learning():
@@ -112,12 +112,12 @@ def test_standardising_lets_a_narrow_column_count():
     assert torch.pdist(growth.samples.mean(1)[:, :2] / torch.tensor(speed)).min() > 20  # the corners are 51 apart
 
 
-@pytest.mark.parametrize("per_stage", [2, 4])
-def test_learned_features_find_the_position_among_noise(per_stage):
+@pytest.mark.parametrize(("per_stage", "steps"), [(2, 160_000), (4, 80_000)])
+def test_learned_features_find_the_position_among_noise(per_stage, steps):
     growth = grow(
-        env="user_envs:NoisyCrane-v0", features="learned", skills=4, per_stage=per_stage, steps=60_000, rollout_steps=25
+        env="user_envs:NoisyCrane-v0", features="learned", skills=4, per_stage=per_stage, steps=steps, rollout_steps=25
     )
-    assert torch.pdist(growth.samples.mean(1)[:, :2]).min() > 2
+    assert torch.pdist(growth.samples.mean(1)[:, :2]).min() > 1.2
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,14 @@ import psutil
 
 from wurl.errors import WurlError
 from wurl.pipeline.compare.options import Cell
+from wurl.pipeline.garbage import collect_less
 from wurl.pipeline.summaries import Result
 from wurl.skills.options import ControllerTraining
 
 
 def start_local_worker(cores: list[int], parent: int) -> None:
     """Keep to these cores, so that a minute is worth the same in every cell, and stop when the parent does."""
+    collect_less()
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, cores)
     import torch

@@ -67,7 +67,8 @@ def shoot(
 
 def _render_modes(env: str, kwargs: dict[str, Any]) -> list[str]:
     with make_flat(env, kwargs) as trial:
-        return list(trial.metadata.get("render_modes", []))
+        modes = trial.metadata.get("render_modes", [])
+    return list(modes)
 
 
 def _write(path: Path, film: Iterator[np.ndarray], seconds: float) -> None:

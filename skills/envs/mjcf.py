@@ -111,13 +111,14 @@ class Mjcf(Robot):
 
     def _choose_draft(self) -> int | None:
         """The fewest substeps at which random actions shake the body about as much as they really do."""
-        actions = np.random.default_rng(0).uniform(*self.model.actuator_ctrlrange.T, (12, 8, self.model.nu))
+        low, high = self.model.actuator_ctrlrange.T
+        actions = np.random.default_rng(0).uniform(low, high, (12, 8, self.model.nu))
 
         def shaking(model: mujoco.MjModel, substeps: int) -> float:
             batch, total = Batch(model, actions.shape[1], nthread=1), 0.0
             batch.reset(keyframe=self.keyframe)
             for action in actions:
-                batch.bind("ctrl")[:] = (action + self.model.actuator_ctrlrange.mean(1)) / 2
+                batch.bind("ctrl")[:] = action / 2 + (low + high) / 4
                 batch.step(nstep=substeps)
                 total += np.abs(batch.bind("qvel")).mean()
             return math.inf if batch.warning.any() else total

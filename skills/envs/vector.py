@@ -33,7 +33,8 @@ class VectorEnv(BatchEnv):
         cores = 1 if multiprocessing.current_process().daemon else len(usable_cores())
         self.share = math.ceil(size / max(1, min(cores, int(size * seconds / WORTH_A_PROCESS))))
         if self.share < size and not self._hire(kwargs, values):
-            self.close()
+            for worker in self.workers:
+                worker.close()
             self.share, self.workers = size, []
         self.shard = Shard(name, kwargs, self.share, values)
         self.reseed()
@@ -53,12 +54,12 @@ class VectorEnv(BatchEnv):
             values = {name: measure(env, info, name) for name in (*position, *measures)}
             self.spec, period = env.spec, getattr(env.unwrapped, "dt", None)
             self.column_names = list(env.metadata["column_names"])
+            self.action_space = spaces.Box(_inward(actions.low, np.inf), _inward(actions.high, -np.inf))
         width = len(self.column_names)
         for name, value in values.items():
             self.column_names += [f"{name}[{column}]" for column in range(len(value))]
         self.control_period = float(period) if isinstance(period, float) else None
         self.observation_space, self.position_columns = unbounded(width), range(width, width + len(position))
-        self.action_space = spaces.Box(_inward(actions.low, np.inf), _inward(actions.high, -np.inf))
         return values, min(times)
 
     def _hire(self, kwargs: dict[str, Any], values: dict[str, np.ndarray]) -> bool:
@@ -123,8 +124,9 @@ class VectorEnv(BatchEnv):
         self.reset()
 
     def close(self) -> None:
-        for part in (*self.workers, *([self.shard] if hasattr(self, "shard") else [])):
-            part.close()
+        for worker in self.workers:
+            worker.close()
+        self.shard.close()
 
 
 def _inward(bound: np.ndarray, inside: float) -> np.ndarray:

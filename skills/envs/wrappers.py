@@ -88,7 +88,7 @@ class Computed(Wrapper):
         try:
             values = np.array(results, np.float32).reshape(self.size, -1)
         except (TypeError, ValueError):
-            values = np.empty(0)
+            values = np.empty((0, 0), np.float32)
         if not values.size or not np.isfinite(values).all():
             raise WurlError(f"{self.name} must return as many finite numbers each time; it returned {results[0]!r}")
         self.state = torch.cat([self.body.state, self._tensor(values)], 1)

@@ -74,6 +74,9 @@ class Exploring(Evolving):
     exploration: float = Field(
         0.7, ge=0, le=0.9, description="Leading share of the budget in which the regulariser acts."
     )
+    exploration_steps: Count | None = Field(
+        None, description="Length of an episode in that share, if shorter ones give enough to rank by."
+    )
 
 
 class Imitating(Evolving):

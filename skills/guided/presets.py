@@ -15,7 +15,7 @@ ANT_WALL: Preset = {"ignore": "29-112", "draft": 0.9}
 SLOWLY: Preset = {"first_noise": 0.45, "last_noise": 0.12, "learning_rate": 0.8, "exploration": 0.6, "draft": 0.93}
 PRESETS: dict[tuple[str, str], Preset] = {
     ("es", "wurl/AntWall-v0"): ANT_WALL | SLOWLY | {"hidden": "none", "simulations": 80, "steps": 16_000_000},
-    ("es", "wurl/PointWall-v0"): POINT_WALL | {"simulations": 100},
+    ("es", "wurl/PointWall-v0"): POINT_WALL | {"simulations": 100, "exploration": 0.25, "last_noise": 0.25},
     ("imitation", "wurl/PointWall-v0"): POINT_WALL,
     ("es", "Swimmer-v5"): SWIMMER | {"simulations": 8, "steps": 200_000},
     ("imitation", "Swimmer-v5"): SWIMMER | {"simulations": 16},

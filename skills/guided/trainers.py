@@ -98,8 +98,11 @@ class Exploration(Evolution):
         super().__init__(config)
         self.fitness, self.until = Novelty(config, self.generator), config.exploration
         self.best, self.best_return = self.learner.copy(), -math.inf
+        self.episode_steps = self.env.time_limit
+        self.exploration_steps = min(config.exploration_steps or self.episode_steps, self.episode_steps)
 
     def _improve(self, progress: float) -> float:
+        self.env.time_limit = self.exploration_steps if progress < self.until else self.episode_steps
         if self.best_return > -math.inf and progress >= self.until:  # novelty leads away from good behaviour too
             self.learner.go_back(self.best)
             self.best_return = -math.inf

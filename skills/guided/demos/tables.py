@@ -5,7 +5,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -70,8 +70,16 @@ class Table:
 
     def numbers(self, field: str) -> np.ndarray | None:
         """[rows, the field's columns], with NaN for an empty cell."""
-        places = self.columns.get(field)
-        return np.array([[self._number(row, p) for p in places] for row in range(len(self.rows))]) if places else None
+        if not (places := self.columns.get(field)):
+            return None
+        texts = [cells[place] for cells in self.rows for place in places]
+        if self.decimal_comma:
+            texts = [text.replace(",", ".") for text in texts]
+        try:
+            values = list(map(float, texts))
+        except ValueError:
+            values = list(map(self._number, texts, product(range(len(self.rows)), places)))
+        return np.array(values, float).reshape(len(self.rows), -1)
 
     def require(self, field: str, values: np.ndarray | None, rows: np.ndarray) -> None:
         for row, column in [] if values is None else np.argwhere(~np.isfinite(values[rows]))[:1]:
@@ -139,14 +147,14 @@ class Table:
             raise self._error(row, "the numbers mix ',' and '.'; save them with no thousands separator")
         return bool(commas)
 
-    def _number(self, row: int, place: int) -> float:
-        text = self.rows[row][place]
+    def _number(self, text: str, cell: tuple[int, int]) -> float:
         try:
-            return float(text.replace(",", ".") if self.decimal_comma else text)
+            return float(text)
         except ValueError:
             if (word := text.strip().lower()) in FLAGS or not word:
                 return FLAGS.get(word, math.nan)
-            raise self._error(row, f"{self.header[place]} is {text!r}, not a number") from None
+            row, place = cell
+            raise self._error(row, f"{self.header[place]} is {self.rows[row][place]!r}, not a number") from None
 
     def _error(self, row: int, problem: str) -> WurlError:
         return WurlError(f"{self.path}, row {self.lines[row]}: {problem}")
