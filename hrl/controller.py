@@ -7,7 +7,7 @@ import torch
 from wurl.hrl.library import Skills
 from wurl.hrl.skill_env import SkillEnv
 from wurl.skills.budget import Budget, Span
-from wurl.skills.collector import Rollout, check_rewards, collect, stagger
+from wurl.skills.collector import Rollout, check_rewards, collect
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.navigation import Navigation
 from wurl.skills.frozen import Frozen
@@ -54,7 +54,7 @@ class MetaTraining:
 
         with torch_threads(), self.budget.running():
             if not self.budget.steps:
-                stagger(env.task)
+                self.returns.stagger(env.task)
                 env.state = env.task.state
                 self.learner.watch(gather(self.learner.behaviour(0)))
             train(self.learner, env, self.budget, gather, self.span)

@@ -73,7 +73,8 @@ def _quiet_client(url: str) -> Iterator[None]:
         if problem := client.api_healthcheck():
             raise WurlError(f"no Prefect server answers at {url} ({problem}); start it, or unset PREFECT_API_URL")
     loggers = logging.getLogger(), logging.getLogger("prefect")
-    consoles = [h for logger in loggers for h in logger.handlers if isinstance(h, PrefectConsoleHandler)]
+    kinds = PrefectConsoleHandler, logging.StreamHandler  # importing dm_control adds a plain one
+    consoles = [h for logger in loggers for h in logger.handlers if type(h) in kinds]
 
     def not_prefects(record: logging.LogRecord) -> bool:
         return not record.name.startswith("prefect")

@@ -135,16 +135,16 @@ def _terms(builder: Builder, terms: Terms) -> str:
     return builder.Concat(*parts, axis=1) if terms.products else parts[0]
 
 
-def _layers(builder: Builder, terms: str, parameters: dict[str, Any]) -> str:
-    hidden = builder.Sub(terms, parameters["shift"])
+def _layers(builder: Builder, terms: str, parameters: dict[str, Any], smooth: bool = False) -> str:
+    hidden, activate = builder.Sub(terms, parameters["shift"]), builder.Tanh if smooth else builder.Relu
     for i in range(len(parameters) // 2):
-        hidden = builder.Gemm(builder.Relu(hidden) if i else hidden, parameters[f"weight{i}"], parameters[f"bias{i}"])
+        hidden = builder.Gemm(activate(hidden) if i else hidden, parameters[f"weight{i}"], parameters[f"bias{i}"])
     return hidden
 
 
 def _one_network(builder: Builder, policy: Frozen) -> str:
     parameters = {name: stack[0] for name, stack in _parameters(policy).items()}
-    return _layers(builder, _terms(builder, policy.terms), parameters)
+    return _layers(builder, _terms(builder, policy.terms), parameters, policy.smooth)
 
 
 def _clamp(builder: Builder, output: str, policies: Frozen) -> None:

@@ -61,6 +61,7 @@ class Frozen:
     low: Tensor
     high: Tensor
     squashed: bool = False  # whether tanh, not clipping, brings the output within the bounds
+    smooth: bool = False  # whether the hidden units are tanh; those of skills never are
 
     @classmethod
     def none(cls) -> Self:
@@ -72,7 +73,7 @@ class Frozen:
 
     def __call__(self, observation: Tensor) -> Tensor:
         """Actions [k, batch, act] of each policy on its own observations [k, batch, obs]."""
-        output = mlp(self.terms(observation) - self.shift, self.weights, self.biases)
+        output = mlp(self.terms(observation) - self.shift, self.weights, self.biases, self.smooth)
         output = scale_action(output.tanh(), self.low, self.high) if self.squashed else output
         return output.clamp(self.low, self.high)
 
@@ -95,7 +96,7 @@ class Frozen:
         terms = Terms(*(columns.to(device) for columns in vars(self.terms).values()))
         weights, biases = (tuple(layer.to(device) for layer in layers) for layers in (self.weights, self.biases))
         shift, low, high = (tensor.to(device) for tensor in (self.shift, self.low, self.high))
-        return type(self)(terms, shift, weights, biases, low, high, self.squashed)
+        return replace(self, terms=terms, shift=shift, weights=weights, biases=biases, low=low, high=high)
 
     def followed_by(self, later: Self) -> Self:
         if not len(self):

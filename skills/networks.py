@@ -16,18 +16,21 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     return inputs @ weight.squeeze(0) + bias if len(weight) == 1 else torch.baddbmm(bias, inputs, weight)
 
 
-def mlp(inputs: Tensor, weights: Sequence[Tensor], biases: Sequence[Tensor]) -> Tensor:
-    """ReLU layers. A weight is [k or 1, in, out] and a bias [k or 1, 1, out], where 1 means shared by all skills."""
+def mlp(inputs: Tensor, weights: Sequence[Tensor], biases: Sequence[Tensor], smooth: bool = False) -> Tensor:
+    """ReLU layers, or tanh if `smooth`. A weight is [k, in, out] and a bias [k, 1, out]; a k of 1 means shared."""
     count, stacked = len(inputs), len(biases[0]) > 1
     # Autograd copies a view that is changed in place, so the batch is reshaped only at either end.
     hidden = inputs if stacked else inputs.flatten(0, 1)
     for layer, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
-        hidden = hidden.relu_() if layer else hidden
+        if layer:
+            hidden = hidden.tanh_() if smooth else hidden.relu_()
         hidden = linear(hidden, weight, bias) if stacked else torch.addmm(bias.squeeze(0), hidden, weight.squeeze(0))
     return hidden.view(count, -1, hidden.shape[-1])
 
 
 class StackedMLP:
+    smooth = False
+
     def __init__(
         self, widths: Sequence[int], weight_copies: int, bias_copies: int, last_gain: float, generator: torch.Generator
     ) -> None:
@@ -40,7 +43,7 @@ class StackedMLP:
         self.biases = [torch.zeros(bias_copies, 1, width, device=device) for width in widths[1:]]
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        return mlp(inputs, self.weights, self.biases)
+        return mlp(inputs, self.weights, self.biases, self.smooth)
 
     def parameters(self) -> list[Tensor]:
         return self.weights + self.biases

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from wurl.skills.budget import Budget
-from wurl.skills.collector import Rollout
+from wurl.skills.collector import Rollout, stagger
 from wurl.skills.envs.base import BatchEnv
 from wurl.skills.learners.base import Behaviour, Learner
 
@@ -45,11 +45,16 @@ class Returns:
         self.so_far, self.limit = torch.zeros(env.size), env.time_limit
         self.last = torch.full((env.size,), torch.nan)
 
+    def stagger(self, env: BatchEnv) -> None:
+        """Put the simulations out of step. The episodes that this cuts short do not count."""
+        stagger(env)
+        self.so_far = torch.where(env.age > 0, torch.nan, 0)
+
     def __call__(self, rewards: Tensor, rollout: Rollout) -> float:
         for reward, done in zip(rewards.T, rollout.done.T, strict=True):
             self.so_far = self.so_far + reward
             self.last = torch.where(done, self.so_far, self.last)
-            self.so_far = self.so_far * ~done
+            self.so_far = self.so_far.masked_fill(done, 0)
         if self.last.isnan().all():
             return float(rewards.sum() / rollout.duration.sum()) * self.limit
         return float(self.last.nanmean())

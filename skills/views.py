@@ -61,7 +61,7 @@ class View:
             biases[0], weights[0] = biases[0] + (codes - shift) @ weights[0], turns @ weights[0]
             shift = turns.new_zeros(count, 1, turns.shape[1])
         high = torch.full_like(biases[-1][0, 0], torch.inf)
-        return Frozen(self.terms, shift.clone(), tuple(weights), tuple(biases), -high, high)
+        return Frozen(self.terms, shift.clone(), tuple(weights), tuple(biases), -high, high, smooth=network.smooth)
 
 
 class TurnedView(View):

@@ -74,8 +74,8 @@ class Exploring(Evolving):
     exploration: float = Field(
         0.7, ge=0, le=0.9, description="Leading share of the budget in which the regulariser acts."
     )
-    exploration_steps: Count | None = Field(
-        None, description="Length of an episode in that share, if shorter ones give enough to rank by."
+    first_episode_steps: Count | None = Field(
+        None, description="Length of the first episodes, if shorter; it grows to the usual by half of the budget."
     )
 
 
@@ -103,9 +103,9 @@ class TrustRegionTraining(Guided, OnPolicy):
     radius: Positive | None = Field(
         None, description="Size of the region: 0.02 of KL, or for Wasserstein a jitter of 0.17 of the first noise."
     )
-    damping: float = Field(0.1, ge=0, description="Added to the curvature, so that little-known directions stay put.")
+    damping: float = Field(0.3, ge=0, description="Added to the curvature, so that little-known directions stay put.")
     segment_steps: Count = Field(16, description="Length of the stretches of trajectory that are embedded.")
-    first_noise: Positive = Field(0.7, description="Exploration noise at first, in half action ranges; it is learned.")
+    first_noise: Positive = Field(1, description="Exploration noise at first, in half action ranges; it is learned.")
     weight_noise: float = Field(0, ge=0, description="First noise of each weight, also learned; 0.017 is NoisyNet.")
     simulations: Count = Field(16, le=2**12, description="Simulations stepped together.")
     rollout_steps: Count = Field(64, le=2**12, description="Steps of each simulation between updates.")

@@ -12,14 +12,15 @@ SWIMMER: Preset = {"hidden": "none", "first_noise": 1.2, "last_noise": 0.15, "dr
 POINT_WALL: Preset = {"hidden": "none", "simulations": 50, "first_noise": 1.5, "draft": 0.85}
 ANT_WALL: Preset = {"ignore": "29-112", "draft": 0.9}
 # Long episodes of a walking body rank noisily, so the search is narrow and its steps short.
-SLOWLY: Preset = {"first_noise": 0.45, "last_noise": 0.12, "learning_rate": 0.8, "exploration": 0.6, "draft": 0.93}
+SLOWLY: Preset = {"first_noise": 0.45, "last_noise": 0.12, "learning_rate": 0.8, "draft": 0.93}
+SLOWLY |= {"first_episode_steps": 80}  # a gait is learned from short episodes, in more generations
 PRESETS: dict[tuple[str, str], Preset] = {
-    ("es", "wurl/AntWall-v0"): ANT_WALL | SLOWLY | {"hidden": "none", "simulations": 80, "steps": 16_000_000},
+    ("es", "wurl/AntWall-v0"): ANT_WALL | SLOWLY | {"hidden": "none", "simulations": 80, "steps": 20_000_000},
     ("es", "wurl/PointWall-v0"): POINT_WALL | {"simulations": 100, "exploration": 0.25, "last_noise": 0.25},
     ("imitation", "wurl/PointWall-v0"): POINT_WALL,
     ("es", "Swimmer-v5"): SWIMMER | {"simulations": 8, "steps": 200_000},
     ("imitation", "Swimmer-v5"): SWIMMER | {"simulations": 16},
-    ("trpo", "Hopper-v5"): {"damping": 3, "first_noise": 1, "gae_lambda": 0.97, "epochs": 4},
+    ("trpo", "Hopper-v5"): {"damping": 3, "gae_lambda": 0.97, "epochs": 4},
     ("trpo", "Pendulum-v1"): {"discount": 0.9},
     ("trpo", "wurl/PointWall-v0"): {"simulations": 40, "rollout_steps": 50, "segment_steps": 50, "discount": 0.95},
     ("trpo", "wurl/AntWall-v0"): ANT_WALL | {"simulations": 64, "steps": 3_000_000},

@@ -80,17 +80,20 @@ class Evolution(Trainer):
     def __init__(self, config: Evolving) -> None:
         super().__init__(config)
         self.learner = ES(self.view, len(self.arena.low), config, self.generator)
+        self.episode_steps = self.env.time_limit
 
-    def _generation(self, progress: float) -> Episodes:
+    def _generation(self, progress: float) -> float:
+        """Its mean return. Episodes that were cut short count as if they had gone on alike."""
         act = self.learner.ask(progress)
         self.env.reset_in_pairs()
         rollout = collect_episodes(self.env, lambda state: self.arena.to_env(act(state)))
         check_rewards(rollout, "the environment")
-        episodes = Episodes.first_of(rollout).padded(self.env.time_limit)
+        episodes = Episodes.first_of(rollout).padded(self.episode_steps)
+        returns = episodes.rewards.sum(1) * (self.episode_steps / self.env.time_limit)
         self.budget.steps += int(episodes.lengths.sum())
-        self.learner.tell(self.fitness(self.embedding(episodes), episodes.rewards.sum(1), progress))
+        self.learner.tell(self.fitness(self.embedding(episodes), returns, progress))
         self.view.update(episodes.visited[::4])
-        return episodes
+        return float(returns.mean())
 
 
 class Exploration(Evolution):
@@ -98,16 +101,15 @@ class Exploration(Evolution):
         super().__init__(config)
         self.fitness, self.until = Novelty(config, self.generator), config.exploration
         self.best, self.best_return = self.learner.copy(), -math.inf
-        self.episode_steps = self.env.time_limit
-        self.exploration_steps = min(config.exploration_steps or self.episode_steps, self.episode_steps)
+        self.first_steps = min(config.first_episode_steps or self.episode_steps, self.episode_steps)
 
     def _improve(self, progress: float) -> float:
-        self.env.time_limit = self.exploration_steps if progress < self.until else self.episode_steps
+        self.env.time_limit = round(self.first_steps + (self.episode_steps - self.first_steps) * min(1, 2 * progress))
         if self.best_return > -math.inf and progress >= self.until:  # novelty leads away from good behaviour too
             self.learner.go_back(self.best)
             self.best_return = -math.inf
         before = self.learner.copy()
-        mean = float(self._generation(progress).rewards.sum(1).mean())
+        mean = self._generation(progress)
         if progress < self.until and mean > self.best_return:
             self.best, self.best_return = before, mean
         return mean
@@ -132,7 +134,7 @@ class Imitation(Evolution):
                     f"a demonstration has {longest} steps, but episodes of {self.config.env} end after {limit}; "
                     "mark the episodes with a column 'episode', or cut them with --episode-steps"
                 )
-            self.env.time_limit = min(limit, longest)
+            self.env.time_limit = self.episode_steps = min(limit, longest)
         self.fitness = Likeness(self.config, self.embedding(demos.padded(self.env.time_limit)), self.generator)
 
     def _default_features(self, config: Guided) -> str | list[int]:
@@ -154,6 +156,8 @@ class TrustRegion(Trainer):
         self.returns = Returns(self.env)
 
     def _improve(self, progress: float) -> float:
+        if not self.learner.optimiser.steps[0] and self.config.rollout_steps < self.env.time_limit:
+            self.returns.stagger(self.env)
         rollout = self.arena.explore(self.learner.behaviour(), self.config.rollout_steps)
         check_rewards(rollout, "the environment")
         scaled = rollout._replace(reward=self.scale(rollout.reward) * (1 - self.config.discount))

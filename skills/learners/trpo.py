@@ -45,6 +45,7 @@ class TRPO:
         self.view, self.options, self.generator = view, options, generator
         self.actor = StackedMLP([view.width, *options.hidden, outputs], 1, 1, 0.01, generator)
         self.critic = StackedMLP([view.width, *(options.hidden or (64, 64)), 1], 1, 1, 0.1, generator)
+        self.actor.smooth = self.critic.smooth = True  # with ReLU, learning levels off early
         self.optimiser = Adam(self.critic.parameters())
         # NoisyNet (Fortunato et al., 2018) also learns how much noise each weight has.
         noisy = [torch.full_like(own, options.weight_noise) for own in self.actor.parameters() if options.weight_noise]
@@ -97,7 +98,7 @@ class TRPO:
         deviation, layers, spreads = parameters[0].exp(), parameters[1 : 2 * depth + 1], parameters[2 * depth + 1 :]
         if spreads:
             layers = [own + spread * noise for own, spread, noise in zip(layers, spreads, self.noises, strict=True)]
-        return lambda seen: Normal(mlp(seen, layers[:depth], layers[depth:]), deviation)
+        return lambda seen: Normal(mlp(seen, layers[:depth], layers[depth:], self.actor.smooth), deviation)
 
     def _unflatten(self, flat: Tensor) -> list[Tensor]:
         parts = flat.split([own.numel() for own in self.parameters])
