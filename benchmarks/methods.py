@@ -2,6 +2,8 @@
 
 from common import arguments, compare
 
+import wurl
+
 RIVALS = "diayn,diayn-i,dads,dads-i,metra"
 GROWN = "apwd:skills=4,apwd:skills=10,apwd,apwd:aggregate=min,apwd:aggregate=mean,diayn:skills=10"
 ROWS = {
@@ -32,4 +34,9 @@ ROWS = {
 
 chosen = arguments(__doc__, ROWS)
 for row in chosen.rows:
-    compare(row, chosen, **ROWS[row])
+    cells = compare(row, chosen, **ROWS[row])["cells"]
+    for cell in cells if row.startswith("maze") else []:
+        leaves = {
+            min(3, int(2 * x)) for card in wurl.show(cell["reference"])["skills"] for x, y in card["path"] if y > 1.8
+        }
+        print(f"{cell['reference']} reaches {len(leaves)} leaves")

@@ -22,6 +22,8 @@ PARTICLE: Preset = {
     "audition": 0.4,
     "sharpness": 12,
 }
+# Few random policies find an inner leaf, so many are tried; where the budget allows, `scale` times as many.
+MAZE: Preset = PARTICLE | {"features": "position", "audition": 0.7, "steps_per_skill": 150_000, "scale": 8}
 ROOM: Preset = PARTICLE | {"episode_steps": 50, "rollout_steps": 50, "steps_per_skill": 100_000}
 ROOM |= {"features": "0,1,3,4", "ignore": "2,7-11", "sharpness": 6}
 BODY: Preset = {
@@ -63,7 +65,7 @@ class Presets(NamedTuple):
 
 PRESETS = {
     "wurl/FreeRun-v0": Presets(PARTICLE | {"ignore": "0,1", "reward": "drift"}, {}, {}),
-    "wurl/TreeMaze-v0": Presets(PARTICLE | {"features": "position"}, {}, {}),
+    "wurl/TreeMaze-v0": Presets(MAZE, {}, {}),
     "wurl/PointPush-v0": Presets(ROOM, {}, {}),
     "wurl/PointBilliard-v0": Presets(ROOM, {}, {}),
     "wurl/Ant-v0": Presets(
@@ -151,11 +153,12 @@ def with_preset(options: Pretraining) -> Pretraining:
         update={"skills": given.get("skills", preset.get("skills", options.skills))}
     ).planned_skills
     steps: int = preset.pop("steps_per_skill", STEPS_PER_SKILL) * planned
+    wanted = preset.pop("scale", 1)
     if always and "simulations" not in given and options.learner == "ppo":
         from wurl.skills.hardware import batch_scale
 
         # Batches grow only as far as the budget leaves as many updates.
-        most = batch_scale(options.device, on_device=options.env in ON_DEVICE)
+        most = max(wanted, batch_scale(options.device, on_device=options.env in ON_DEVICE))
         scale = max(1, min(most, (options.steps or steps * most) // steps))
         preset["simulations"], steps = preset["simulations"] * scale, steps * scale
     name = default_name(options.env, options.env_kwargs)
