@@ -4,11 +4,11 @@ from common import arguments, by_method, compare, returns
 
 import wurl
 
-ON_WALLS = "es,plain-es,nsr-es,noisy-trpo"
 ROWS = {
-    "point-wall": {"env": "wurl/PointWall-v0", "methods": ON_WALLS, "steps": 1_000_000},
-    "ant-wall": {"env": "wurl/AntWall-v0", "methods": "es", "seeds": 1},
-    "ant-wall-short": {"env": "wurl/AntWall-v0", "methods": ON_WALLS, "steps": 1_500_000, "seeds": 1},
+    "point-wall": {"env": "wurl/PointWall-v0", "methods": "es,plain-es,nsr-es,noisy-trpo", "steps": 1_000_000},
+    "ant-wall": {"env": "wurl/AntWall-v0", "methods": "es"},
+    "ant-wall-baselines": {"env": "wurl/AntWall-v0", "methods": "plain-es,nsr-es", "seeds": 1},
+    "ant-wall-noisy": {"env": "wurl/AntWall-v0", "methods": "noisy-trpo", "seeds": 1},
     "swimmer": {"env": "Swimmer-v5", "methods": "es,plain-es,nsr-es,kl-es,js-es,hellinger-es,tv-es"},
 }
 PASSED = {"wurl/PointWall-v0": (14.3, -600), "wurl/AntWall-v0": (5.3, -4120)}  # a final x and a return to exceed

@@ -159,6 +159,34 @@ def test_the_walls_hold():
     assert collect_episodes(ant, lambda state: torch.zeros(1, 8)).next_state[..., 0].max() < 4.7
 
 
+def test_first_episodes_are_short_and_still_rank_like_whole_ones():
+    given = {"steps": 8000, "simulations": 4, "first_noise": 1e-6, "last_noise": 1e-6, "embedding": "reward-to-go"}
+    trainer, curve = trainer_of(Exploring(env=POINT, first_episode_steps=10, **given)), []
+    trainer.train(lambda value: curve.append((trainer.budget.steps, value)))
+    steps, returns = np.transpose(curve)
+    assert np.diff(steps)[0] < 4 * 15
+    assert np.diff(steps)[-1] == 4 * 50
+    assert returns == pytest.approx(-25 * 50, rel=0.1)  # standing 25 from the goal
+
+
+def test_caution_charges_for_tipping_over_and_decay_shrinks_the_policy():
+    def trained(**options):
+        given = {"steps": 1, "simulations": 16, "first_noise": 3, "first_episode_steps": 60}
+        trainer, curve = trainer_of(Exploring(env="wurl/AntWall-v0", **given, **options)), []
+        return trainer.train(curve.append).weights[0].norm(), curve[0]
+
+    (size, paid), (shrunk, charged) = trained(caution=0, weight_decay=0), trained(caution=100, weight_decay=0.9)
+    assert charged < paid - 500
+    assert shrunk < size / 5
+
+
+def test_trpos_rollouts_hold_every_phase_of_an_episode_and_its_curve_only_whole_ones():
+    trainer, curve = trainer_of(TrustRegionTraining(env="Pendulum-v1", steps=5000)), []
+    trainer.train(curve.append)
+    assert len(trainer.env.age.unique()) == 16
+    assert max(curve) < -900
+
+
 def test_es_passes_the_wall():
     total, rollout = played(trainer_of(Exploring(env=POINT, seed=41)).train(), POINT)
     assert total > -600

@@ -61,6 +61,8 @@ class Evolving(Guided):
     )
     last_noise: Positive = Field(0.1, description="Its spread at the end.")
     weight: float | None = Field(None, ge=0, description="Reward for one unit of cost; from the data.")
+    weight_decay: Share = Field(0, description="Share by which the policy's weights shrink in each generation.")
+    caution: float = Field(0, ge=0, description="Training cost, in reward, of each step that a body is tipping over.")
 
 
 class Exploring(Evolving):

@@ -11,11 +11,11 @@ STEPS = {"es": 1_000_000, "imitation": 600_000, "trpo": 300_000}
 SWIMMER: Preset = {"hidden": "none", "first_noise": 1.2, "last_noise": 0.15, "draft": 0.9}
 POINT_WALL: Preset = {"hidden": "none", "simulations": 50, "first_noise": 1.5, "draft": 0.85}
 ANT_WALL: Preset = {"ignore": "29-112", "draft": 0.9}
-# Long episodes of a walking body rank noisily, so the search is narrow and its steps short.
-SLOWLY: Preset = {"first_noise": 0.45, "last_noise": 0.12, "learning_rate": 0.8, "draft": 0.93}
-SLOWLY |= {"first_episode_steps": 80}  # a gait is learned from short episodes, in more generations
+# Unchecked, a body learns a lunge that flips it half the time, and then the ranking is mostly luck.
+GENTLY: Preset = {"caution": 3, "weight_decay": 0.01, "first_noise": 0.3, "last_noise": 0.15, "learning_rate": 0.7}
+GENTLY |= {"first_episode_steps": 100, "exploration": 0.85, "draft": 0.93}
 PRESETS: dict[tuple[str, str], Preset] = {
-    ("es", "wurl/AntWall-v0"): ANT_WALL | SLOWLY | {"hidden": "none", "simulations": 80, "steps": 20_000_000},
+    ("es", "wurl/AntWall-v0"): ANT_WALL | GENTLY | {"hidden": "none", "simulations": 64, "steps": 6_000_000},
     ("es", "wurl/PointWall-v0"): POINT_WALL | {"simulations": 100, "exploration": 0.25, "last_noise": 0.25},
     ("imitation", "wurl/PointWall-v0"): POINT_WALL,
     ("es", "Swimmer-v5"): SWIMMER | {"simulations": 8, "steps": 200_000},

@@ -83,11 +83,13 @@ class Evolution(Trainer):
         self.episode_steps = self.env.time_limit
 
     def _generation(self, progress: float) -> float:
-        """Its mean return. Episodes that were cut short count as if they had gone on alike."""
+        """Its mean return, less `caution`. Episodes that were cut short count as if they had gone on alike."""
         act = self.learner.ask(progress)
         self.env.reset_in_pairs()
         rollout = collect_episodes(self.env, lambda state: self.arena.to_env(act(state)))
         check_rewards(rollout, "the environment")
+        if caution := self.learner.options.caution:
+            rollout = rollout._replace(reward=rollout.reward - caution * self.env.risk(rollout.next_state).clamp_max(1))
         episodes = Episodes.first_of(rollout).padded(self.episode_steps)
         returns = episodes.rewards.sum(1) * (self.episode_steps / self.env.time_limit)
         self.budget.steps += int(episodes.lengths.sum())

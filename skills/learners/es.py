@@ -39,6 +39,7 @@ class ES:
         if shares.any():
             for own, members in zip(self.actor.parameters(), self.members, strict=True):
                 own.lerp_(torch.einsum("p,pio->io", shares / shares.sum(), members), self.options.learning_rate)
+                own.mul_(1 - self.options.weight_decay)
 
     def copy(self) -> Copy:
         return [own.clone() for own in self.actor.parameters()], copy(self.view.normaliser)
