@@ -110,6 +110,7 @@ if __name__ == "__main__":
     ROWS = {row.__name__: row for row in (starts, sizes, rates, demonstrations)}
     with scratch_home() as environment:
         os.environ.update(environment)
-        os.chdir(Path(environment["WURL_HOME"]).parent)
+        (work := Path(environment["WURL_HOME"]).with_name("work")).mkdir()
+        os.chdir(work)
         for row in arguments(__doc__, ROWS).rows:
             ROWS[row]()

@@ -19,8 +19,8 @@ ROWS = {
     "ant-navigation": {
         "env": "wurl/Ant-v0",
         "methods": "apwd,diayn-i,dads-i",
-        "minutes": 2,
-        "controller_options": {"minutes": 1},
+        "minutes": 1.5,
+        "controller_options": {"minutes": 0.5},
         "seeds": 1,
     },
     "coverage": {

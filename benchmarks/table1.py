@@ -40,7 +40,7 @@ def nearest_pwd(library: Any, noise: float, seed: int) -> float:
 chosen = arguments(__doc__, ROWS)
 for row in chosen.rows:
     given = {"env": ROWS[row], "features": "observation", "methods": "apwd,diayn-i,dads-i", "episodes": 15}
-    for method, cells in by_method(compare(f"table1-{row}", chosen, minutes=1.5, seeds=1, **given)).items():
+    for method, cells in by_method(compare(f"table1-{row}", chosen, minutes=1, seeds=1, **given)).items():
         for cell in cells:
             library = wurl.load(cell["reference"])
             noise = library.metadata["training"]["last_noise"]

@@ -21,7 +21,7 @@ def as_policy(env: BatchEnv, act: Callable[..., np.ndarray], *arguments: Any) ->
 
 
 class Trace(NamedTuple):
-    """Episodes [..., time, d] in the position and any object's, or else the two widest columns; NaN once they are over."""
+    """Episodes [..., time, d] in the position and any object's, or else the two widest columns; NaN once over."""
 
     paths: np.ndarray
     axes: list[str]

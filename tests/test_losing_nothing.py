@@ -89,7 +89,7 @@ def test_an_environment_that_changed_meanwhile_starts_again(empty_home, monkeypa
     options = Pretraining(env="user_envs:Crane-v0", simulations=4, rollout_steps=20, **SMALL | {"steps": 500})
     with stopping_at("stage-2") as step:
         LibraryJob.execute(options, step)
-    monkeypatch.setattr(user_envs.Crane.__init__, "__defaults__", (0.3, None, None, np.inf, None))
+    monkeypatch.setattr(user_envs.Crane.__init__, "__defaults__", (0.3, *user_envs.Crane.__init__.__defaults__[1:]))
     execute(options)
     assert "Resuming" not in capsys.readouterr().err
 

@@ -27,7 +27,8 @@ ROVER = """<mujoco><option timestep="0.01" integrator="implicitfast"/><compiler 
   <body name="ball" pos="9 9 .1"><freejoint name="ball"/><geom size=".1"/></body>
   <body name="base" pos="0 0 .1"><freejoint name="base"/><geom type="box" size=".2 .1 .03" mass="3"/>
     <geom type="mesh" mesh="wedge" contype="0" conaffinity="0" mass="0"/>
-    <geom size=".03" pos=".2 0 -.07" condim="1" priority="1"/><geom size=".03" pos="-.2 0 -.065" condim="1" priority="1"/>
+    <geom size=".03" pos=".2 0 -.07" condim="1" priority="1"/>
+    <geom size=".03" pos="-.2 0 -.065" condim="1" priority="1"/>
     <body name="wheel" pos="0 .2 0"><joint name="left" axis="0 1 0" armature=".01"/><geom size=".1" mass=".5"/></body>
     <body pos="0 -.2 0"><joint name="right" axis="0 1 0" armature=".01"/><geom size=".1" mass=".5"/></body>
   </body></worldbody>
