@@ -63,6 +63,7 @@ for name, values in estimates.items():
 converging.set(xscale="log", xlabel="Dimensions", ylabel="Steps to 99% of the last estimate")
 training.set(xlabel="Steps", ylabel="Share of the last estimate")
 linear.set(xlabel="Distance between the means", ylabel="Estimate")
+linear.minorticks_off()
 figure.legend(*linear.get_legend_handles_labels(), loc="outside right upper")
 Path("results").mkdir(exist_ok=True)
 figure.savefig("results/estimates.png")

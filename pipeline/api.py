@@ -1,6 +1,7 @@
 """Each command as a Python function with the same options. Heavy imports wait until a command needs them."""
 
 import os
+from importlib import import_module
 from typing import Any
 
 from wurl.pipeline.commands.finding import find
@@ -70,8 +71,7 @@ def _launch(flow: str, options: Running) -> Result:
         from wurl.pipeline.jobs.plans import check_options
 
         Comparison(options) if isinstance(options, Comparing) else check_options(options)
+        import_module("wurl.pipeline.flows")
 
     with prefect_api(meanwhile=check):
-        from wurl.pipeline import flows
-
-        return getattr(flows, flow)(**options.given())
+        return getattr(import_module("wurl.pipeline.flows"), flow)(**options.given())

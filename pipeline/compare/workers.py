@@ -1,6 +1,7 @@
 """Where cells run: in processes on this machine, or on a Dask cluster."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from queue import SimpleQueue
@@ -31,6 +32,7 @@ def workers_for(options: Comparing, cells: int) -> AbstractContextManager[Worker
 @contextmanager
 def _local(count: int) -> Iterator[Workers]:
     """Each process has a pool to itself, so that one that crashes takes no other cell with it."""
+    warnings.filterwarnings("ignore", "A worker was restarted")  # between cells, to free memory; nothing is lost
     cores = usable_cores()
     shares = np.resize(cores, (count, max(1, len(cores) // count))).tolist()
 
