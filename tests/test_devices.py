@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from wurl import estimators
+from wurl.pipeline.compare.options import Comparing, cells
 from wurl.skills import hardware, stages
 from wurl.skills.options import Pretraining
 from wurl.skills.presets import with_preset
@@ -61,7 +62,12 @@ def test_a_gpu_gets_larger_batches_but_never_fewer_updates(monkeypatch):
         return config.simulations, config.steps / config.simulations
 
     usual = updates(device="cpu"), updates(env="Ant-v5", device="cpu")
-    monkeypatch.setattr(hardware, "pick_device", lambda name: torch.device("cuda"))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(hardware, "usable_cores", lambda: range(16))
     assert updates() == (8192, usual[0][1]) and updates(env="Ant-v5") == (1280, usual[1][1])
     assert updates(steps=4_000_000) == (128, usual[0][1]) and updates(steps=1000)[0] == usual[0][0]
+
+
+def test_cells_can_be_planned_for_a_gpu_that_only_a_clusters_workers_have():
+    planned = cells(Comparing(methods="apwd", seeds=2, device="cuda:63", cluster="tcp://127.0.0.1:1"))
+    assert [cell.options.device for cell in planned] == ["cuda:63"] * 2
