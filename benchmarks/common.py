@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import wurl
 from wurl.skills.options import Pretraining
 
@@ -73,6 +75,23 @@ def training_rate(config: Pretraining) -> float:
         growth.train_stage()
     growth.arena.env.close()
     return growth.budget.steps / growth.budget.seconds
+
+
+def bare_ant_rate(config: Pretraining, steps: int, repeats: int) -> float:
+    """Physics alone, with actions as large as at the start of training, since contacts set the cost."""
+    from mujoco.batch import Batch
+
+    from wurl.skills.envs.bodies import Ant
+
+    batch, rng = Batch(Ant(1, 0).model, config.simulations), np.random.default_rng(0)
+
+    def episode() -> None:
+        batch.reset()
+        for _ in range(steps):
+            batch.ctrl = rng.normal(0, config.first_noise, batch.ctrl.shape)
+            batch.step(nstep=Ant.frame_skip)
+
+    return steps * config.simulations / best_time(episode, repeats)
 
 
 class Table:

@@ -1,18 +1,14 @@
 """The GPU table. It needs neither Prefect nor MLflow. `--device cpu --scale 0.05` tries the script without a GPU."""
 
 import argparse
-import time
 from collections.abc import Callable
 from itertools import product
 
-import numpy as np
 import ot
 import torch
-from common import Table, best_time, training_rate
-from mujoco.batch import Batch
+from common import Table, bare_ant_rate, best_time, training_rate
 
 from wurl.estimators import amortized_credit, sliced_wasserstein
-from wurl.skills.envs.bodies import Ant
 from wurl.skills.options import Pretraining
 from wurl.skills.presets import with_preset
 
@@ -34,14 +30,6 @@ def seconds(work: Callable[[], object]) -> float:
 
 def configured(**options: object) -> Pretraining:
     return with_preset(Pretraining.parse({"device": chosen.device, "minutes": chosen.scale} | options))
-
-
-def bare_physics(config: Pretraining) -> float:
-    batch, rng, start = Batch(Ant(1, 0).model, config.simulations), np.random.default_rng(0), time.perf_counter()
-    for _ in range(steps := scaled(config.episode_steps)):
-        batch.ctrl = rng.normal(0, config.first_noise, batch.ctrl.shape)
-        batch.step(nstep=Ant.frame_skip)
-    return steps * config.simulations / (time.perf_counter() - start)
 
 
 print(torch.cuda.get_device_name(DEVICE) if DEVICE.type == "cuda" else "No GPU")
@@ -72,5 +60,5 @@ table.row("The same, over the memory floor", f"{1000 * ours:.3g} ms", f"{1000 * 
 rate = training_rate(config := configured(skills=scaled(64)))
 table.row(f"{config.skills} FreeRun skills", f"{rate:,.0f} steps/s", "", "", "5,000,000 steps/s")
 rate = training_rate(config := configured(env="Ant-v5", draft=0))
-bare = bare_physics(config)
+bare = bare_ant_rate(config, scaled(config.episode_steps), 1)
 table.row("Ant-v5, stock physics", f"{rate:,.0f} steps/s", f"bare physics, {bare:,.0f}", rate / bare, "0.7")

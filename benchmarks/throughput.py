@@ -4,31 +4,16 @@ import resource
 
 import numpy as np
 import torch
-from common import Table, best_time, training_rate
-from mujoco.batch import Batch
+from common import Table, bare_ant_rate, best_time, training_rate
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
-from wurl.skills.envs.bodies import Ant
 from wurl.skills.options import Pretraining
 from wurl.skills.presets import with_preset
 
 STEPS = 150_000
 CONFIG = with_preset(Pretraining(env="Ant-v5", steps=STEPS, device="cpu"))
-
-
-def bare_physics() -> float:
-    """With episodes as long and actions as large as at the start of training, since contacts set the cost."""
-    batch, rng = Batch(Ant(1, 0).model, CONFIG.simulations), np.random.default_rng(0)
-
-    def episode() -> None:
-        batch.reset()
-        for _ in range(CONFIG.episode_steps):
-            batch.ctrl = rng.normal(0, CONFIG.first_noise, batch.ctrl.shape)
-            batch.step(nstep=Ant.frame_skip)
-
-    return CONFIG.episode_steps * CONFIG.simulations / best_time(episode, 2)
 
 
 def ours(draft: float) -> float:
@@ -55,7 +40,7 @@ def stable_baselines(vector_env: type, size: int, threads: int) -> float:
 
 
 if __name__ == "__main__":
-    bare = bare_physics()
+    bare = bare_ant_rate(CONFIG, CONFIG.episode_steps, 2)
     rates = {"Bare mujoco.batch": bare, "wurl, stock physics throughout": ours(0), "wurl, default": ours(CONFIG.draft)}
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     peers = {

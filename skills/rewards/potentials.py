@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from wurl.estimators import dual
+from wurl.estimators.coupling import centred
 from wurl.skills.options import Pretraining
 from wurl.skills.rewards.base import Model, Steps
 
@@ -71,7 +72,7 @@ class TF2(Potentials):
     def estimate(self, samples: Tensor) -> Tensor:
         f, h = (values.double() for values in self._values(samples, samples.flatten(0, 1)))
         cost = dual.distances(*samples)
-        smoothing = SMOOTHING * (samples - samples.mean(1, keepdim=True)).detach().norm(dim=-1).mean() + 1e-9
+        smoothing = SMOOTHING * centred(samples).norm(dim=-1).mean() + 1e-9
         with torch.no_grad():  # the best constant term has a closed form, which also keeps the exponential finite
             excess = ((f[:, None] - h - cost) / smoothing).logsumexp((0, 1)) - math.log(cost.numel())
         return dual.damped_dual(f - smoothing * excess, h, cost, smoothing).mean()
