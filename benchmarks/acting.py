@@ -9,10 +9,10 @@ import torch
 from common import Table
 
 from wurl.registry import bundles
+from wurl.skills.config.options import Pretraining
+from wurl.skills.config.presets import with_preset
+from wurl.skills.discovery.growth import Growth
 from wurl.skills.envs.catalog import make_env
-from wurl.skills.options import Pretraining
-from wurl.skills.presets import with_preset
-from wurl.skills.stages import Growth
 
 
 def microseconds(call: Callable[[], object], number: int) -> float:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import wurl
-from wurl.skills.options import Pretraining
+from wurl.skills.config.options import Pretraining
 
 SEEDS = [101, 102, 103]  # never used for tuning
 FIVE_SEEDS = [*SEEDS, 104, 105]
@@ -68,7 +68,7 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> float:
 
 def training_rate(config: Pretraining) -> float:
     """Steps a second, updates included."""
-    from wurl.skills.stages import Growth
+    from wurl.skills.discovery.growth import Growth
 
     growth = Growth(config)
     while not growth.done:
@@ -81,7 +81,7 @@ def bare_ant_rate(config: Pretraining, steps: int, repeats: int) -> float:
     """Physics alone, with actions as large as at the start of training, since contacts set the cost."""
     from mujoco.batch import Batch
 
-    from wurl.skills.envs.bodies import Ant
+    from wurl.skills.envs.mujoco.bodies import Ant
 
     batch, rng = Batch(Ant(1, 0).model, config.simulations), np.random.default_rng(0)
 

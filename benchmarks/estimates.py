@@ -12,7 +12,7 @@ from common import FIVE_SEEDS, Table, best_time
 from matplotlib.figure import Figure
 
 from wurl.estimators import projected_wasserstein, sliced_wasserstein
-from wurl.skills.options import Pretraining
+from wurl.skills.config.options import Pretraining
 from wurl.skills.rewards.potentials import TF1, TF2
 
 STEPS, DRAWS = 200, 200

@@ -9,8 +9,8 @@ import torch
 from common import Table, bare_ant_rate, best_time, training_rate
 
 from wurl.estimators import amortized_credit, sliced_wasserstein
-from wurl.skills.options import Pretraining
-from wurl.skills.presets import with_preset
+from wurl.skills.config.options import Pretraining
+from wurl.skills.config.presets import with_preset
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--device", default="cuda")

@@ -6,7 +6,7 @@ import numpy as np
 from common import arguments, by_method, compare, returns
 
 import wurl
-from wurl.skills.returns import score_policy
+from wurl.skills.evaluation.returns import score_policy
 
 ENV, STATES = "Swimmer-v5", "results/states.npz"
 ROWS = {

@@ -69,8 +69,8 @@ def starts() -> None:
 
 
 def rates() -> None:
-    from wurl.skills.options import Pretraining
-    from wurl.skills.presets import with_preset
+    from wurl.skills.config.options import Pretraining
+    from wurl.skills.config.presets import with_preset
 
     table = Table("Training", "Steps a second")
     runs = [{"method": method, "skills": 2, "per_stage": 2} for method in ("apwd", "pwd", "tf1", "tf2")]
@@ -88,9 +88,9 @@ def rates() -> None:
 
 
 def demonstrations() -> None:
-    from wurl.pipeline.demonstrations import load_demos
+    from wurl.pipeline.jobs.demonstrations import load_demos
+    from wurl.skills.config.guided import Imitating
     from wurl.skills.envs.catalog import make_env
-    from wurl.skills.guided.options import Imitating
 
     env, table = make_env("HalfCheetah-v5", {}, 1, 0), Table("Rows of 17 columns", "CSV", ".npz", "numpy.loadtxt")
     for episodes in (5, 200):

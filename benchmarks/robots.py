@@ -9,9 +9,9 @@ from common import Table, arguments, by_method, compare, training_rate
 from gymnasium.envs.mujoco import MujocoEnv
 
 import wurl
+from wurl.skills.config.options import Pretraining
+from wurl.skills.config.presets import with_preset
 from wurl.skills.envs.catalog import make_env
-from wurl.skills.options import Pretraining
-from wurl.skills.presets import with_preset
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 QUADRUPED = with_preset(Pretraining(env=str(EXAMPLES / "quadruped.xml"), steps=200_000, device="cpu"))

@@ -7,9 +7,9 @@ import torch
 from common import Table, best_time
 from stable_baselines3 import SAC
 
-from wurl.skills.options import Pretraining
-from wurl.skills.presets import with_preset
-from wurl.skills.stages import Growth
+from wurl.skills.config.options import Pretraining
+from wurl.skills.config.presets import with_preset
+from wurl.skills.discovery.growth import Growth
 
 ENV, UPDATES = "wurl/Ant-v0", 100
 

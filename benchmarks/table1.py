@@ -9,8 +9,8 @@ from common import arguments, by_method, compare
 
 import wurl
 from wurl.estimators import projected_wasserstein
-from wurl.skills.collector import collect_episodes
 from wurl.skills.envs.catalog import make_env
+from wurl.skills.training.collector import collect_episodes
 
 ROWS = {"cheetah": "HalfCheetah-v5", "ant": "wurl/Ant-v0", "humanoid": "Humanoid-v5"}
 EPISODES, PROJECTIONS = 50, 5

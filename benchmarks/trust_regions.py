@@ -9,8 +9,8 @@ from sb3_contrib import TRPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
-from wurl.skills.envs.flat import make_flat
-from wurl.skills.returns import score_policy
+from wurl.skills.envs.gym.flat import make_flat
+from wurl.skills.evaluation.returns import score_policy
 
 ENVS = {
     "pendulum": "Pendulum-v1",

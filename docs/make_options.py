@@ -3,22 +3,13 @@
 import os
 from pathlib import Path
 
-from wurl.pipeline.cli import COMMANDS
-from wurl.skills.guided import presets as guided
-from wurl.skills.guided.options import Evolving, Exploring, Guided, Imitating, TrustRegionTraining
-from wurl.skills.methods import METHODS
-from wurl.skills.options import (
-    ControllerTraining,
-    OnPolicy,
-    Options,
-    Pretraining,
-    RobotModel,
-    Route,
-    Running,
-    Training,
-    spelled,
-)
-from wurl.skills.presets import PRESETS, TASKS, controller_preset, with_preset
+from wurl.pipeline.cli.commands import COMMANDS
+from wurl.skills.config import guided_presets as guided
+from wurl.skills.config.guided import Evolving, Exploring, Guided, Imitating, TrustRegionTraining
+from wurl.skills.config.methods import METHODS
+from wurl.skills.config.options import ControllerTraining, OnPolicy, Pretraining, RobotModel, Route, Running, Training
+from wurl.skills.config.parsing import Options, spelled
+from wurl.skills.config.presets import PRESETS, TASKS, controller_preset, with_preset
 
 INTRODUCTION = """# Options
 

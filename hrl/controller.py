@@ -6,17 +6,19 @@ import torch
 
 from wurl.hrl.library import Skills
 from wurl.hrl.skill_env import SkillEnv
-from wurl.skills.budget import Budget, Span
-from wurl.skills.collector import Rollout, check_rewards, collect
+from wurl.skills.config.options import ControllerTraining
 from wurl.skills.envs.catalog import make_env
+from wurl.skills.envs.columns import visible_columns
 from wurl.skills.envs.navigation import Navigation
-from wurl.skills.frozen import Frozen
+from wurl.skills.envs.rollout import Rollout
 from wurl.skills.learners.base import Behaviour
 from wurl.skills.learners.policies import Categorical
 from wurl.skills.learners.ppo import PPO
-from wurl.skills.options import ControllerTraining
-from wurl.skills.training import Returns, RewardScale, torch_threads, train
-from wurl.skills.views import View, heading_frame, visible_columns
+from wurl.skills.models.frozen import Frozen
+from wurl.skills.models.inputs import View, heading_frame
+from wurl.skills.training.budget import Budget, Span
+from wurl.skills.training.collector import check_rewards, collect
+from wurl.skills.training.loop import Returns, RewardScale, torch_threads, train
 
 
 class MetaTraining:

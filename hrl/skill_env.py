@@ -57,11 +57,12 @@ class SkillEnv(BatchEnv):
         self.earned.append(earned)
         return Outcome(total, terminated, truncated, fallen, duration)
 
-    def saved(self) -> dict[str, Any]:
-        return super().saved() | {"task": self.task}
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"task": self.task.state_dict()}
 
-    def resume(self, **saved: Any) -> None:
-        super().resume(**saved | {"state": self.task.state})
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        self.task.load_state_dict(saved["task"])
+        super().load_state_dict(saved | {"state": self.task.state})
 
     def use_draft_physics(self, draft: bool) -> None:
         self.task.use_draft_physics(draft)

@@ -4,14 +4,14 @@ import os
 from importlib import import_module
 from typing import Any
 
+from wurl.pipeline import Result
 from wurl.pipeline.commands.finding import find
 from wurl.pipeline.commands.registry import alias, export, import_file, list_versions, show
 from wurl.pipeline.commands.scoring import evaluate
 from wurl.pipeline.commands.showing import play, report
 from wurl.pipeline.compare.options import Comparing
-from wurl.pipeline.summaries import Result
-from wurl.skills.guided.options import Exploring, Imitating, TrustRegionTraining
-from wurl.skills.options import ControllerTraining, Extending, Pipeline, Pretraining, Running
+from wurl.skills.config.guided import Exploring, Imitating, TrustRegionTraining
+from wurl.skills.config.options import ControllerTraining, Extending, Pipeline, Pretraining, Running
 
 __all__ = ["alias", "evaluate", "export", "find", "import_file", "list_versions", "play", "report", "show"]
 
@@ -23,7 +23,7 @@ def pretrain(**options: Any) -> Result:
 
 def check(**options: Any) -> Result:
     """Try an environment for a few seconds, with pretrain's options. Nothing is stored."""
-    from wurl.skills.checkup import checkup
+    from wurl.skills.discovery.dry_run import checkup
 
     return checkup(Pretraining.parse(options))
 
@@ -64,7 +64,7 @@ def compare(**options: Any) -> Result:
 
 
 def _launch(flow: str, options: Running) -> Result:
-    from wurl.pipeline.services import prefect_api
+    from wurl.pipeline.services.up import prefect_api
 
     def check() -> None:
         from wurl.pipeline.compare.comparison import Comparison

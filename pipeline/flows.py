@@ -12,15 +12,16 @@ from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 
 from wurl.errors import WurlError
-from wurl.pipeline.checkpoints import checkpoint_for
+from wurl.pipeline import Result
 from wurl.pipeline.compare.comparison import Comparison
 from wurl.pipeline.compare.options import Comparing
+from wurl.pipeline.jobs.checkpoints import checkpoint_for
+from wurl.pipeline.jobs.links import Links
 from wurl.pipeline.jobs.plans import job_for, plan_pipeline
-from wurl.pipeline.links import Links
-from wurl.pipeline.summaries import Result
 from wurl.registry.store import Store
-from wurl.skills.guided.options import Exploring, Imitating, TrustRegionTraining
-from wurl.skills.options import ControllerTraining, Evaluating, Extending, Options, Pipeline, Pretraining, Running
+from wurl.skills.config.guided import Exploring, Imitating, TrustRegionTraining
+from wurl.skills.config.options import ControllerTraining, Evaluating, Extending, Pipeline, Pretraining, Running
+from wurl.skills.config.parsing import Options
 
 
 def _flow(name: str, model: type[Options]) -> Callable[[Callable[[Any], Result]], Flow]:

@@ -10,10 +10,10 @@ from gymnasium import spaces
 from wurl.errors import WurlError
 from wurl.registry import graphs
 from wurl.registry.runtime import FORMAT_VERSION, Controller, Library, Policy, open_model
+from wurl.skills.config.guided import Guided
+from wurl.skills.config.options import ControllerTraining, Pretraining
 from wurl.skills.envs.base import BatchEnv
-from wurl.skills.frozen import Frozen
-from wurl.skills.guided.options import Guided
-from wurl.skills.options import ControllerTraining, Pretraining
+from wurl.skills.models.frozen import Frozen
 
 TOLERANCE = 1e-3  # of an action's range
 

@@ -12,7 +12,7 @@ import onnx
 import torch
 from onnx import TensorProto, helper, numpy_helper
 
-from wurl.skills.frozen import Frozen, Terms
+from wurl.skills.models.frozen import Frozen, Terms
 
 FLOAT, INT64, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
 OPSET, IR_VERSION = 17, 8  # onnx's own defaults are newer than onnxruntime accepts

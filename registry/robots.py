@@ -46,7 +46,7 @@ def unpacked(archive: bytes) -> str:
 
 def _packed(xml_file: str) -> bytes:
     """MuJoCo's own archive, less its dates, so that the same model gives the same bytes."""
-    from wurl.skills.envs.anatomy import check_actuators, opened
+    from wurl.skills.envs.mujoco.anatomy import check_actuators, opened
 
     with opened(xml_file) as spec, tempfile.TemporaryDirectory() as folder:
         check_actuators(spec.compile(), xml_file)

@@ -30,7 +30,7 @@ from wurl.registry import pages
 from wurl.registry.home import home
 from wurl.registry.relocation import relocate
 from wurl.registry.runtime import Model, Origin, open_model
-from wurl.skills.options import EXPERIMENT
+from wurl.skills.config.options import EXPERIMENT
 
 OURS, PROCESS = "wurl", "wurl.process"  # tags of an experiment, and of a run
 MISSING = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")

@@ -9,9 +9,9 @@ import pytest
 import torch
 
 import wurl
-from wurl.pipeline.garbage import collect_less
 from wurl.pipeline.jobs.plans import job_for
-from wurl.pipeline.processes import Service, answers, free_port
+from wurl.pipeline.services.garbage import collect_less
+from wurl.pipeline.services.processes import Service, answers, free_port
 
 collect_less()
 BIN = Path(sys.executable).parent

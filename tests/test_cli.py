@@ -7,13 +7,13 @@ import onnxruntime
 import pytest
 
 import wurl
-from wurl.pipeline.cli import main
-from wurl.pipeline.config_file import read_config
+from wurl.pipeline.cli.commands import main
+from wurl.pipeline.cli.config_file import read_config
 from wurl.pipeline.jobs.plans import plan_pipeline
-from wurl.pipeline.processes import free_port
+from wurl.pipeline.services.processes import free_port
 from wurl.registry.store import Store
-from wurl.skills.options import Pipeline, Pretraining
-from wurl.skills.presets import with_preset
+from wurl.skills.config.options import Pipeline, Pretraining
+from wurl.skills.config.presets import with_preset
 
 
 def test_a_users_own_environment_from_training_to_a_lone_file(command, tmp_path):

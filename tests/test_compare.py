@@ -14,7 +14,7 @@ import wurl
 from wurl.pipeline.compare import table
 from wurl.pipeline.compare.comparison import Comparison
 from wurl.pipeline.compare.options import Comparing, cells
-from wurl.pipeline.processes import Service, free_port
+from wurl.pipeline.services.processes import Service, free_port
 from wurl.registry.store import Store
 
 

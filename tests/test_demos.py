@@ -10,10 +10,10 @@ import pytest
 import torch
 
 from wurl import WurlError
-from wurl.pipeline.demonstrations import load_demos
+from wurl.pipeline.jobs.demonstrations import load_demos
+from wurl.skills.config.guided import Imitating
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.guided.demos.tables import read_csv
-from wurl.skills.guided.options import Imitating
 
 LENGTHS = [4, 1, 6]
 RANDOM = np.random.default_rng(0)

@@ -5,9 +5,10 @@ import torch
 
 from wurl import estimators
 from wurl.pipeline.compare.options import Comparing, cells
-from wurl.skills import hardware, stages
-from wurl.skills.options import Pretraining
-from wurl.skills.presets import with_preset
+from wurl.skills.config.options import Pretraining
+from wurl.skills.config.presets import with_preset
+from wurl.skills.discovery import growth as stages
+from wurl.skills.training import hardware
 
 META = torch.device("meta")
 
@@ -41,7 +42,7 @@ def test_a_rollout_its_reward_and_an_update_never_leave_the_device(monkeypatch, 
         growth = stages.Growth(with_preset(Pretraining.parse(given | options)))
         stage = growth._begin()
     monkeypatch.setattr(
-        "wurl.skills.networks.adam", lambda *arguments, **settings: None
+        "wurl.skills.models.networks.adam", lambda *arguments, **settings: None
     )  # torch's, with no meta kernel
     behaviour = stage.learner.behaviour(0.5)
     rollout = stage.payment(growth.arena.explore(behaviour, 5), growth.samples, 0.5)

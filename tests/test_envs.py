@@ -5,10 +5,10 @@ import torch
 from gymnasium.utils.env_checker import check_env
 
 from wurl import WurlError
-from wurl.skills.collector import collect
 from wurl.skills.envs.catalog import BUILT_IN, make_env
+from wurl.skills.envs.gym.vector import VectorEnv
 from wurl.skills.envs.particles import TreeMaze
-from wurl.skills.envs.vector import VectorEnv
+from wurl.skills.training.collector import collect
 
 STOCK = ["Ant-v5", "HalfCheetah-v5", "Hopper-v5", "Humanoid-v5", "Swimmer-v5", "Walker2d-v5"]
 

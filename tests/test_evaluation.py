@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from wurl.skills.evaluation import evaluate
+from wurl.skills.evaluation.scores import evaluate
 
 
 def scores(actions, env="wurl/FreeRun-v0", features="observation", kwargs=None):

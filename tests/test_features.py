@@ -9,12 +9,12 @@ import user_envs
 from conftest import TESTS, execute
 
 import wurl
-from wurl.skills.collector import collect
+from wurl.skills.config.options import ControllerTraining, Extending, Pretraining
+from wurl.skills.config.presets import with_preset
+from wurl.skills.discovery.growth import Growth
 from wurl.skills.envs.catalog import make_env
-from wurl.skills.options import ControllerTraining, Extending, Pretraining
-from wurl.skills.presets import with_preset
-from wurl.skills.stages import Growth
-from wurl.skills.views import feature_columns
+from wurl.skills.envs.columns import feature_columns
+from wurl.skills.training.collector import collect
 
 
 def grown(**options):
@@ -136,7 +136,7 @@ def test_a_task_can_put_the_skills_columns_anywhere():
 
 
 def slow_rollout(monkeypatch, cores, **kwargs):
-    monkeypatch.setattr("wurl.skills.envs.vector.usable_cores", lambda: [0] * cores)
+    monkeypatch.setattr("wurl.skills.envs.gym.vector.usable_cores", lambda: [0] * cores)
     env = make_env("user_envs:Crane-v0", {"delay": 0.002, "ends_after": 3} | kwargs, 5, 0, features="info:offset")
     workers = [psutil.Process(worker.process.pid) for worker in env.workers]
     try:

@@ -8,17 +8,17 @@ import torch
 
 from wurl import WurlError
 from wurl.estimators import exact_wasserstein, smoothed_wasserstein
-from wurl.pipeline.demonstrations import load_demos
-from wurl.skills.collector import collect_episodes
+from wurl.pipeline.jobs.demonstrations import load_demos
+from wurl.skills.config.guided import EMBEDDINGS, Exploring, Imitating, TrustRegionTraining
+from wurl.skills.config.guided_presets import with_preset
 from wurl.skills.envs.catalog import make_env
+from wurl.skills.evaluation.returns import score_policy
 from wurl.skills.guided.episodes import Episodes
 from wurl.skills.guided.fitness import Novelty
 from wurl.skills.guided.measure import Measure
-from wurl.skills.guided.options import EMBEDDINGS, Exploring, Imitating, TrustRegionTraining
-from wurl.skills.guided.presets import with_preset
 from wurl.skills.guided.trainers import TRAINERS
 from wurl.skills.learners.trpo import Normal
-from wurl.skills.returns import score_policy
+from wurl.skills.training.collector import collect_episodes
 
 POINT = "wurl/PointWall-v0"
 ESTIMATORS = ["dual", "projected", "sliced", "exact", "particle"]
@@ -137,7 +137,7 @@ def test_every_regulariser_pays_for_novelty_until_exploration_ends(regulariser):
 @pytest.mark.parametrize("env", ["Hopper-v5", "wurl/AntNavigation-v0", "Pendulum-v1", "dm_control/cartpole-swingup-v0"])
 def test_the_two_members_of_a_pair_start_alike(env):
     batch = make_env(env, {}, 4, 0, at_most=5)
-    batch.reset_in_pairs()
+    batch.reset_like(np.arange(batch.size) // 2 * 2)
     states = collect_episodes(batch, lambda state: torch.zeros(4, len(batch.action_space.low))).next_state
     assert torch.equal(states[::2], states[1::2])
     assert not torch.equal(states[0], states[2])

@@ -4,17 +4,18 @@ import pytest
 import torch
 
 from wurl.estimators import exact_wasserstein
-from wurl.skills.collector import Rollout, collect
+from wurl.skills.config.options import Pretraining
+from wurl.skills.config.presets import with_preset
+from wurl.skills.discovery.growth import Growth
 from wurl.skills.envs.catalog import make_env
+from wurl.skills.envs.rollout import Rollout
 from wurl.skills.learners.ppo import advantages
-from wurl.skills.networks import Normaliser, StackedMLP
-from wurl.skills.options import Pretraining
-from wurl.skills.presets import with_preset
+from wurl.skills.models.inputs import TurnedView
+from wurl.skills.models.networks import Normaliser, StackedMLP
 from wurl.skills.rewards.apwd import APWD
 from wurl.skills.rewards.base import Steps
-from wurl.skills.sketches import resample
-from wurl.skills.stages import Growth
-from wurl.skills.views import TurnedView
+from wurl.skills.rewards.sketches import resample
+from wurl.skills.training.collector import collect
 
 
 def grow(**options):

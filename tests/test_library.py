@@ -9,14 +9,14 @@ from conftest import TESTS, execute
 from test_learning import grow
 
 import wurl
-from wurl.pipeline.cli import main
+from wurl.pipeline.cli.commands import main
 from wurl.registry.bundles import annotated
 from wurl.registry.store import Store
-from wurl.skills.evaluation import evaluate
-from wurl.skills.gaits import _in_widest_gaps
-from wurl.skills.options import ControllerTraining, Extending, Pretraining
-from wurl.skills.presets import with_preset
-from wurl.skills.stages import Growth
+from wurl.skills.config.options import ControllerTraining, Extending, Pretraining
+from wurl.skills.config.presets import with_preset
+from wurl.skills.discovery.gaits import _in_widest_gaps
+from wurl.skills.discovery.growth import Growth
+from wurl.skills.evaluation.scores import evaluate
 
 CRANE = {"env": "user_envs:Crane-v0", "skills": 2, "steps": 3000, "simulations": 4, "rollout_steps": 50}
 
@@ -51,7 +51,7 @@ def test_a_file_of_format_1_can_be_extended():
 
 
 def test_new_headings_of_a_gait_start_warm_in_the_widest_gaps(monkeypatch):
-    monkeypatch.setattr("wurl.skills.evaluation.CHAINS", 2)
+    monkeypatch.setattr("wurl.skills.evaluation.scores.CHAINS", 2)
     execute(Pretraining(env="wurl/Ant-v0", skills=3, steps=300_000, name="walkers", episodes=3))
     child = execute(Extending(library="walkers", skills=3, steps=1, episodes=3))
     assert same_old_actions(wurl.load("walkers/1"), wurl.load("walkers/2"))

@@ -13,12 +13,12 @@ import pytest
 from conftest import BIN, TESTS, MlflowServer, execute, wait_for
 
 import wurl
-from wurl.pipeline.checkpoints import checkpoint_for
+from wurl.pipeline.jobs.checkpoints import checkpoint_for
 from wurl.pipeline.jobs.library import LibraryJob
 from wurl.registry.bundles import skills_of
 from wurl.registry.store import Store
-from wurl.skills.envs.probe import identity
-from wurl.skills.options import Pretraining
+from wurl.skills.config.options import Pretraining
+from wurl.skills.evaluation.probe import identity
 
 SMALL = {"skills": 2, "steps": 20_000, "episodes": 3}
 LONG = ["--skills", "6", "--steps", "6e5", "--episodes", "3"]

@@ -11,16 +11,16 @@ from test_learning import closest_pair, grow
 import wurl
 from wurl.estimators import exact_wasserstein, projected_wasserstein
 from wurl.registry import bundles
-from wurl.skills.collector import collect
+from wurl.skills.config.options import Pretraining
+from wurl.skills.config.presets import with_preset
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.learners.policies import Squashed
 from wurl.skills.learners.sac import Replay
-from wurl.skills.options import Pretraining
-from wurl.skills.presets import with_preset
 from wurl.skills.rewards.apwd import APWD
 from wurl.skills.rewards.base import Steps
 from wurl.skills.rewards.potentials import TF1, TF2
 from wurl.skills.rewards.pwd import PWD
+from wurl.skills.training.collector import collect
 
 
 def seeded():

@@ -10,7 +10,7 @@ import torch
 from wurl import estimators
 from wurl.registry import graphs
 from wurl.registry.runtime import open_model
-from wurl.skills.frozen import Frozen, Terms
+from wurl.skills.models.frozen import Frozen, Terms
 
 SEEDS = range(25)
 

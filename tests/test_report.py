@@ -13,7 +13,7 @@ import wurl
 from wurl.registry.bundles import annotated
 from wurl.registry.pages import page as markdown
 from wurl.registry.store import Store
-from wurl.skills.options import Pretraining
+from wurl.skills.config.options import Pretraining
 
 EXAMPLES = TESTS.parent / "examples"
 

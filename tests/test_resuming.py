@@ -8,13 +8,13 @@ from conftest import TESTS
 
 import wurl
 from wurl.hrl.controller import MetaTraining
-from wurl.skills import snapshots
-from wurl.skills.guided import presets as guided
-from wurl.skills.guided.options import Exploring, TrustRegionTraining
+from wurl.skills.config import guided_presets as guided
+from wurl.skills.config.guided import Exploring, TrustRegionTraining
+from wurl.skills.config.options import ControllerTraining, Pretraining
+from wurl.skills.config.presets import controller_preset, with_preset
+from wurl.skills.discovery.growth import Growth
 from wurl.skills.guided.trainers import TRAINERS
-from wurl.skills.options import ControllerTraining, Pretraining
-from wurl.skills.presets import controller_preset, with_preset
-from wurl.skills.stages import Growth
+from wurl.skills.training import snapshots
 
 
 def check_resuming(make, finish, tries=(0.1, 0.45, 0.8, 1)):

@@ -12,11 +12,12 @@ import torch
 from conftest import TESTS, execute
 
 import wurl
-from wurl.pipeline.cli import main
+from wurl.pipeline.cli.commands import main
+from wurl.skills.config.environments import ROBOT
+from wurl.skills.config.options import ControllerTraining, Extending, Pretraining
+from wurl.skills.config.presets import with_preset
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.wrappers import own_moves
-from wurl.skills.options import ROBOT, ControllerTraining, Extending, Pretraining
-from wurl.skills.presets import with_preset
 
 QUADRUPED, HEXAPOD = (str(TESTS.parent / "examples" / f"{name}.xml") for name in ("quadruped", "hexapod"))
 WEDGE = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 2 3 4\nf 1 4 3\n"
@@ -116,7 +117,7 @@ def test_a_draft_that_diverges_gives_way_to_the_real_physics():
 )
 @pytest.mark.parametrize("command", ["check", "es"])
 def test_a_broken_model_is_named_in_one_line(tmp_path, capsys, monkeypatch, command, old, new, message):
-    monkeypatch.setattr("wurl.pipeline.services.prefect_api", lambda meanwhile: meanwhile())
+    monkeypatch.setattr("wurl.pipeline.services.up.prefect_api", lambda meanwhile: meanwhile())
     assert main([command, "--env", str(write_rover(tmp_path, ROVER.replace(old, new)))]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line and "my rover.xml" in line

@@ -10,7 +10,7 @@ import pytest
 from conftest import BIN, TESTS, MlflowServer, wait_for
 
 import wurl
-from wurl.pipeline.processes import Service, answers, free_port
+from wurl.pipeline.services.processes import Service, answers, free_port
 from wurl.registry.store import Store
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from wurl.errors import WurlError
+from wurl.pipeline import Result
 from wurl.pipeline.commands.options import Finding
-from wurl.pipeline.summaries import Result
 
 
 def find(reference: str | os.PathLike[str], **options: Any) -> Result:

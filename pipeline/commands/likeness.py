@@ -6,16 +6,16 @@ import torch
 from wurl.errors import WurlError
 from wurl.estimators import exact_wasserstein
 from wurl.pipeline.commands.options import Finding
-from wurl.pipeline.demonstrations import read_trajectories
-from wurl.pipeline.environments import chosen_env
+from wurl.pipeline.jobs.demonstrations import read_trajectories
+from wurl.pipeline.jobs.environments import chosen_env
 from wurl.registry.runtime import Library
-from wurl.skills.collector import collect_episodes
+from wurl.skills.config.parsing import feature_names
 from wurl.skills.envs.catalog import make_env
+from wurl.skills.envs.columns import feature_columns
+from wurl.skills.evaluation.trajectories import as_policy
 from wurl.skills.guided.episodes import Episodes
-from wurl.skills.options import feature_names
-from wurl.skills.playback import as_policy
-from wurl.skills.sketches import resample
-from wurl.skills.views import feature_columns
+from wurl.skills.rewards.sketches import resample
+from wurl.skills.training.collector import collect_episodes
 
 EPISODES, STATES = 3, 300
 

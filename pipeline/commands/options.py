@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from wurl.skills.guided.options import Source
-from wurl.skills.options import EXPERIMENT, Alias, Count, Elsewhere, Name, Options, Showing
+from wurl.skills.config.guided import Source
+from wurl.skills.config.options import EXPERIMENT, Elsewhere, Showing
+from wurl.skills.config.parsing import Alias, Count, Name, Options
 
 
 def _ending_in(*suffixes: str) -> AfterValidator:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from wurl.errors import WurlError
+from wurl.pipeline import Result
 from wurl.pipeline.commands.options import Aliasing, Exporting, Importing
-from wurl.pipeline.summaries import Result
 
 
 def write_file(output: str, content: bytes) -> Path:

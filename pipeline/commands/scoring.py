@@ -4,17 +4,17 @@ import os
 from typing import Any
 
 from wurl.errors import WurlError
-from wurl.pipeline.summaries import Result
-from wurl.skills.options import Evaluating
+from wurl.pipeline import Result
+from wurl.skills.config.options import Evaluating
 
 
 def evaluate(reference: str | os.PathLike[str], **options: Any) -> Result:
     """Score a library, a controller or a policy on fresh episodes. Nothing is stored, but an alias may move."""
-    from wurl.pipeline.environments import check_functions, chosen_env, report_change
-    from wurl.pipeline.promotion import check_requirements, promote
+    from wurl.pipeline.jobs.environments import check_functions, chosen_env, report_change
+    from wurl.pipeline.jobs.promotion import check_requirements, promote
     from wurl.registry.references import load
-    from wurl.skills.evaluation import evaluate as score_skills
-    from wurl.skills.returns import EPISODES, remembering, score_policy
+    from wurl.skills.evaluation.returns import EPISODES, remembering, score_policy
+    from wurl.skills.evaluation.scores import evaluate as score_skills
 
     given = Evaluating.parse(options | {"reference": os.fspath(reference)})
     model = load(given.reference)

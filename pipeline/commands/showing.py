@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from wurl.errors import WurlError
+from wurl.pipeline import Result
 from wurl.pipeline.commands.options import Playing, Reporting
 from wurl.pipeline.commands.registry import write_file
-from wurl.pipeline.summaries import Result
 
 
 def report(reference: str | os.PathLike[str], **options: Any) -> Result:
     """Write one self-contained HTML page about a version or a file. A version's is also logged in its MLflow run."""
-    from wurl.pipeline.environments import chosen_env
-    from wurl.pipeline.progress import stderr
-    from wurl.pipeline.report import films, page
+    from wurl.pipeline.jobs.environments import chosen_env
+    from wurl.pipeline.jobs.progress import stderr
+    from wurl.pipeline.report import page, video
     from wurl.registry.references import load
 
     given = Reporting.parse(options | {"reference": os.fspath(reference)})
@@ -23,7 +23,7 @@ def report(reference: str | os.PathLike[str], **options: Any) -> Result:
         raise WurlError(f"{reference} holds no paths to draw; it was exported before wurl stored them")
     if given.clips:
         try:
-            clips = films.clips(model, *chosen_env(model, given.reference, given.env, given.env_kwargs))
+            clips = video.clips(model, *chosen_env(model, given.reference, given.env, given.env_kwargs))
         except WurlError as error:
             if given.env or given.env_kwargs is not None:
                 chosen_env(model, given.reference, given.env, given.env_kwargs)  # a wrong one is an error
@@ -42,8 +42,8 @@ def report(reference: str | os.PathLike[str], **options: Any) -> Result:
 
 def play(reference: str | os.PathLike[str], **options: Any) -> Result:
     """Show skills, a controller or a policy in a window, or write a video to `output`."""
-    from wurl.pipeline.environments import chosen_env
-    from wurl.pipeline.report import films
+    from wurl.pipeline.jobs.environments import chosen_env
+    from wurl.pipeline.report import video
     from wurl.registry.references import load
 
     given = Playing.parse(options | {"reference": os.fspath(reference)})
@@ -53,7 +53,7 @@ def play(reference: str | os.PathLike[str], **options: Any) -> Result:
     env = chosen_env(model, given.reference, given.env, given.env_kwargs)
     skills = None if given.skill is None else [given.skill]
     if not given.output:
-        films.show(model, *env, skills, given.steps)
+        video.show(model, *env, skills, given.steps)
         return model.summary(given.reference)
-    video = films.video(model, *env, skills, given.steps, Path(given.output).suffix.lower())
-    return model.summary(given.reference) | {"output": str(write_file(given.output, video))}
+    content = video.video(model, *env, skills, given.steps, Path(given.output).suffix.lower())
+    return model.summary(given.reference) | {"output": str(write_file(given.output, content))}

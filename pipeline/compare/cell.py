@@ -8,10 +8,10 @@ from contextlib import redirect_stdout
 import psutil
 
 from wurl.errors import WurlError
+from wurl.pipeline import Result
 from wurl.pipeline.compare.options import Cell
-from wurl.pipeline.garbage import collect_less
-from wurl.pipeline.summaries import Result
-from wurl.skills.options import ControllerTraining
+from wurl.pipeline.services.garbage import collect_less
+from wurl.skills.config.options import ControllerTraining
 
 
 def start_local_worker(cores: list[int], parent: int) -> None:
@@ -28,9 +28,9 @@ def start_local_worker(cores: list[int], parent: int) -> None:
 def run_cell(cell: Cell, store: str, parent_run: str) -> tuple[dict[str, Result], str | None]:
     """The results of its skills or its policy, as "model", and of any "controller"; and why that one failed."""
     os.environ["MLFLOW_TRACKING_URI"] = store
+    from wurl.pipeline.jobs.links import Links
     from wurl.pipeline.jobs.plans import job_for
-    from wurl.pipeline.links import Links
-    from wurl.pipeline.progress import stderr
+    from wurl.pipeline.jobs.progress import stderr
 
     stderr.quiet, links = True, Links(parent_run=parent_run)
     with redirect_stdout(sys.stderr):

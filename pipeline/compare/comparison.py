@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from wurl.errors import WurlError
+from wurl.pipeline import Result
 from wurl.pipeline.compare import figures, table
 from wurl.pipeline.compare.cell import cause_of, run_cell
 from wurl.pipeline.compare.options import Cell, Comparing, cells
 from wurl.pipeline.compare.workers import Workers, workers_for
 from wurl.pipeline.jobs.base import Step, directly
+from wurl.pipeline.jobs.links import UNLINKED, Links
 from wurl.pipeline.jobs.plans import check_controller_to_come, job_for
-from wurl.pipeline.links import UNLINKED, Links
-from wurl.pipeline.progress import stderr
-from wurl.pipeline.summaries import Result
+from wurl.pipeline.jobs.progress import stderr
 from wurl.registry.store import Store, store_failures
-from wurl.skills.options import Pretraining
+from wurl.skills.config.options import Pretraining
 
 
 class Comparison:

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from wurl.pipeline import plots
 from wurl.pipeline.compare.table import Outcomes
+from wurl.pipeline.report import plots
 from wurl.registry.store import Store
 
 BARS = {

@@ -6,21 +6,11 @@ from typing import Annotated, Any, NamedTuple, get_args
 from pydantic import BeforeValidator, Field
 
 from wurl.errors import WurlError
-from wurl.skills import presets
-from wurl.skills.guided import presets as guided
-from wurl.skills.guided.options import Exploring, Guided, Imitating, Source, TrustRegionTraining
-from wurl.skills.options import (
-    Arguments,
-    Columns,
-    Count,
-    Features,
-    Method,
-    Pretraining,
-    Running,
-    Skills,
-    Training,
-    body_for_goals,
-)
+from wurl.skills.config import guided_presets as guided
+from wurl.skills.config import presets
+from wurl.skills.config.guided import Exploring, Guided, Imitating, Source, TrustRegionTraining
+from wurl.skills.config.options import Method, Pretraining, Running, Training, body_for_goals
+from wurl.skills.config.parsing import Arguments, Columns, Count, Features, Skills
 
 METHODS: dict[str, tuple[type[Training], dict[str, Any]]] = {
     **{method: (Pretraining, {"method": method}) for method in get_args(Method)},

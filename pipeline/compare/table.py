@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from wurl.pipeline.summaries import comparison_rows
+from wurl.pipeline.cli.summaries import comparison_rows
 from wurl.registry.pages import plain
 
 Outcomes = list[dict[str, Any]]

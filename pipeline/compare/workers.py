@@ -13,7 +13,7 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 from wurl.errors import WurlError
 from wurl.pipeline.compare.cell import start_local_worker
 from wurl.pipeline.compare.options import Comparing
-from wurl.skills.envs.base import usable_cores
+from wurl.processes import usable_cores
 
 MOST_IN_FLIGHT = 256  # on a cluster, whose size may change
 

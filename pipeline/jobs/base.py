@@ -13,21 +13,21 @@ from typing import IO, Any, ClassVar
 import numpy as np
 
 from wurl.errors import WurlError
-from wurl.pipeline import plots
-from wurl.pipeline.checkpoints import Checkpoint, checkpoint_for, digest
-from wurl.pipeline.environments import pinned, portable
-from wurl.pipeline.links import UNLINKED, Links
-from wurl.pipeline.progress import Point, stderr, tracking
-from wurl.pipeline.promotion import check_requirements, promote
-from wurl.pipeline.summaries import Result
+from wurl.pipeline import Result
+from wurl.pipeline.jobs.checkpoints import Checkpoint, checkpoint_for, digest
+from wurl.pipeline.jobs.environments import pinned, portable
+from wurl.pipeline.jobs.links import UNLINKED, Links
+from wurl.pipeline.jobs.progress import Point, stderr, tracking
+from wurl.pipeline.jobs.promotion import check_requirements, promote
+from wurl.pipeline.report import plots
 from wurl.registry import bundles
 from wurl.registry.store import Store, StoreError, store_failures
-from wurl.skills import snapshots
-from wurl.skills.budget import Budget
-from wurl.skills.collector import Rollout
+from wurl.skills.config.options import Running, Training
 from wurl.skills.envs.base import BatchEnv
-from wurl.skills.options import Running, Training
-from wurl.skills.playback import Trace, thinned, typical_episode
+from wurl.skills.envs.rollout import Rollout
+from wurl.skills.evaluation.trajectories import Trace, thinned, typical_episode
+from wurl.skills.training import snapshots
+from wurl.skills.training.budget import Budget
 
 CHECKPOINT_SECONDS = 45
 ROUTE_POINTS = 200

@@ -8,16 +8,17 @@ import numpy as np
 
 from wurl.errors import WurlError
 from wurl.hrl.controller import MetaTraining
-from wurl.pipeline.environments import chosen_env, report_change, stored_env
 from wurl.pipeline.jobs.base import Job, Step, first_observations
-from wurl.pipeline.progress import stderr
+from wurl.pipeline.jobs.environments import chosen_env, report_change, stored_env
+from wurl.pipeline.jobs.progress import stderr
 from wurl.registry import bundles
 from wurl.registry.references import load_library
+from wurl.skills.config.environments import NAVIGATION
+from wurl.skills.config.options import ControllerTraining, Route, named_modules
+from wurl.skills.config.presets import controller_preset, default_name, wants_random_goals
 from wurl.skills.envs.navigation import Navigation
-from wurl.skills.envs.probe import identity
-from wurl.skills.options import NAVIGATION, ControllerTraining, Route, named_modules
-from wurl.skills.presets import controller_preset, default_name, wants_random_goals
-from wurl.skills.returns import EPISODES, remembering, score_policy
+from wurl.skills.evaluation.probe import identity
+from wurl.skills.evaluation.returns import EPISODES, remembering, score_policy
 
 
 class ControllerJob(Job):

@@ -10,20 +10,21 @@ import numpy as np
 import torch
 
 from wurl.errors import WurlError
-from wurl.pipeline.environments import check_functions, chosen_env, report_change
 from wurl.pipeline.jobs.base import Job, Step
-from wurl.pipeline.progress import stderr
+from wurl.pipeline.jobs.environments import check_functions, chosen_env, report_change
+from wurl.pipeline.jobs.progress import stderr
 from wurl.registry import bundles
 from wurl.registry.references import load_library
 from wurl.registry.runtime import Library
+from wurl.skills.config.methods import check_incremental, checked
+from wurl.skills.config.options import Extending, Extension, Pretraining, Running
+from wurl.skills.config.parsing import MOST_SKILLS, functions_in, spelled
+from wurl.skills.config.presets import default_name, with_preset
+from wurl.skills.discovery.growth import Growth, Parent
 from wurl.skills.envs.catalog import make_env
-from wurl.skills.envs.probe import identity, probe
-from wurl.skills.evaluation import evaluate
-from wurl.skills.methods import check_incremental, checked
-from wurl.skills.options import MOST_SKILLS, Extending, Extension, Pretraining, Running, functions_in, spelled
-from wurl.skills.presets import default_name, with_preset
-from wurl.skills.stages import Growth, Parent
-from wurl.skills.views import feature_columns
+from wurl.skills.envs.columns import feature_columns
+from wurl.skills.evaluation.probe import identity, probe
+from wurl.skills.evaluation.scores import evaluate
 
 OF_ONE_RUN = {*Running.model_fields, "library", "device"}  # options that say nothing about the skills
 

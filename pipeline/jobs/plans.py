@@ -8,10 +8,10 @@ from wurl.pipeline.jobs.controller import ControllerJob
 from wurl.pipeline.jobs.library import ExtensionJob, LibraryJob
 from wurl.pipeline.jobs.policy import PolicyJob
 from wurl.registry.store import Store
+from wurl.skills.config.guided import Guided
+from wurl.skills.config.options import ControllerTraining, Extending, Pipeline, Pretraining, Running, body_for_goals
+from wurl.skills.config.presets import controller_preset, with_preset
 from wurl.skills.envs.catalog import make_env
-from wurl.skills.guided.options import Guided
-from wurl.skills.options import ControllerTraining, Extending, Pipeline, Pretraining, Running, body_for_goals
-from wurl.skills.presets import controller_preset, with_preset
 
 CONTROLLER_SHARE = 0.25  # of a budget that covers the whole pipeline
 JOBS: dict[type[Running], type[Job]] = {

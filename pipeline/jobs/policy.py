@@ -4,15 +4,15 @@ import hashlib
 from collections.abc import Callable
 from typing import Any
 
-from wurl.pipeline.demonstrations import load_demos
 from wurl.pipeline.jobs.base import Job, Step, first_observations
-from wurl.pipeline.progress import stderr
+from wurl.pipeline.jobs.demonstrations import load_demos
+from wurl.pipeline.jobs.progress import stderr
 from wurl.registry import bundles
-from wurl.skills.envs.probe import identity
-from wurl.skills.guided.options import Guided
-from wurl.skills.guided.presets import with_preset
+from wurl.skills.config.guided import Guided
+from wurl.skills.config.guided_presets import with_preset
+from wurl.skills.evaluation.probe import identity
+from wurl.skills.evaluation.returns import score_policy
 from wurl.skills.guided.trainers import TRAINERS, Imitation, Trainer
-from wurl.skills.returns import score_policy
 
 
 class PolicyJob(Job):

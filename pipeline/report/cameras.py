@@ -7,12 +7,12 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from wurl.errors import WurlError
-from wurl.pipeline.plots import WALLS
-from wurl.skills.envs import anatomy
+from wurl.pipeline.report.plots import WALLS
 from wurl.skills.envs.base import BatchEnv
+from wurl.skills.envs.gym.vector import VectorEnv
+from wurl.skills.envs.mujoco import anatomy
+from wurl.skills.envs.mujoco.robot import Robot
 from wurl.skills.envs.navigation import Navigation
-from wurl.skills.envs.robot import Robot
-from wurl.skills.envs.vector import VectorEnv
 
 Camera = Callable[[], np.ndarray]
 

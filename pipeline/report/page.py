@@ -7,8 +7,8 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from wurl.pipeline import plots
-from wurl.pipeline.summaries import CARD_COLUMNS, card_cells
+from wurl.pipeline.cli.summaries import CARD_COLUMNS, card_cells
+from wurl.pipeline.report import plots
 from wurl.registry.pages import SCORES, twin_note
 from wurl.registry.runtime import Model
 

@@ -1,7 +1,6 @@
 """The one batched stepping interface."""
 
 import json
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -89,8 +88,8 @@ class BatchEnv(ABC):
         self.age = self.age.masked_fill(rows, 0)
         self._reset(rows)
 
-    def reset_in_pairs(self) -> None:
-        """Start new episodes everywhere, rows 2i and 2i + 1 alike. Override it if starts are random."""
+    def reset_like(self, leaders: np.ndarray) -> None:
+        """Start new episodes everywhere, row i exactly as row `leaders[i]` does. Override it if starts are random."""
         self.reset()
 
     def step(self, action: Tensor) -> Outcome:
@@ -106,11 +105,11 @@ class BatchEnv(ABC):
     def _step(self, action: Tensor) -> Outcome:
         """Replace `state` by a new tensor, one step on."""
 
-    def saved(self) -> dict[str, Any]:
-        """What `resume` needs to carry on from here."""
+    def state_dict(self) -> dict[str, Any]:
+        """What `load_state_dict` needs to carry on from here, as tensors and plain values."""
         return {"state": self.state, "age": self.age, "rng": json.dumps(self.rng.bit_generator.state)}
 
-    def resume(self, **saved: Any) -> None:
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
         self.state, self.age, self.rng.bit_generator.state = saved["state"], saved["age"], json.loads(saved["rng"])
 
     def risk(self, state: Tensor) -> Tensor:
@@ -143,8 +142,3 @@ def named_columns(env: BatchEnv, name: str) -> list[int]:
 
 def unbounded(width: int) -> spaces.Box:
     return spaces.Box(-np.inf, np.inf, (width,), np.float32)
-
-
-def usable_cores() -> list[int]:
-    """Not those that a job scheduler has given to others."""
-    return sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))

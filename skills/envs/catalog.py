@@ -7,19 +7,22 @@ import gymnasium
 import torch
 
 from wurl.errors import WurlError
-from wurl.skills.envs import bodies, objects, walls
+from wurl.skills.config.environments import NAVIGATION, ROBOT
+from wurl.skills.config.options import RobotModel, Route
+from wurl.skills.config.parsing import feature_names, functions_in
 from wurl.skills.envs.base import CPU, BatchEnv, named_columns
-from wurl.skills.envs.flat import suggestion
-from wurl.skills.envs.mjcf import Mjcf
+from wurl.skills.envs.gym.flat import suggestion
+from wurl.skills.envs.gym.vector import VectorEnv
+from wurl.skills.envs.mujoco import bodies, walls
+from wurl.skills.envs.mujoco import rooms as objects
+from wurl.skills.envs.mujoco.mjcf import Mjcf
+from wurl.skills.envs.mujoco.robot import Robot
 from wurl.skills.envs.navigation import Navigation
 from wurl.skills.envs.particles import FreeRun, TreeMaze
-from wurl.skills.envs.robot import Robot
-from wurl.skills.envs.vector import VectorEnv
 from wurl.skills.envs.wrappers import Computed, Odometer
-from wurl.skills.options import NAVIGATION, ROBOT, RobotModel, Route, feature_names, functions_in
 
 PARTICLES = {"wurl/FreeRun-v0": FreeRun, "wurl/TreeMaze-v0": TreeMaze}
-BUILT_IN: dict[str, Callable[[int, int, torch.device], BatchEnv]] = {
+BUILT_IN: dict[str, Callable[[int, int], BatchEnv]] = {
     **PARTICLES,
     "wurl/Ant-v0": bodies.PaperAnt,
     "wurl/FreeRunNavigation-v0": lambda *batch: Navigation(FreeRun(*batch), [(-5, 5), (-5, -5), (5, -5)], -0.05),
@@ -68,7 +71,7 @@ def make_env(
                 raise WurlError(f"features names {measure}, but {name} has no such bodies")
             env.watch(measure.removeprefix("body:"))
     else:  # arguments may change a stock task in any way, and only Gymnasium's own gives an info
-        env = VectorEnv(name, kwargs, size, seed, device, measures)
+        env = VectorEnv(name, kwargs, size, seed, measures)
         spec = env.spec or gymnasium.spec(name)
     env.reset()
     for function in functions_in(names and ",".join(names)):
@@ -82,7 +85,13 @@ def make_env(
 def _batched(name: str, kwargs: dict[str, Any], size: int, seed: int, device: torch.device) -> BatchEnv:
     if name == NAVIGATION:
         return _navigation(Route.parse(kwargs), size, seed, device)
-    return Mjcf(RobotModel.parse(kwargs), size, seed, device) if name == ROBOT else BUILT_IN[name](size, seed, device)
+    return (
+        Mjcf(RobotModel.parse(kwargs), size, seed)
+        if name == ROBOT
+        else PARTICLES[name](size, seed, device)
+        if name in PARTICLES
+        else BUILT_IN[name](size, seed)
+    )
 
 
 def _navigation(route: Route, size: int, seed: int, device: torch.device) -> Navigation:

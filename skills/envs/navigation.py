@@ -71,10 +71,10 @@ class Navigation(Wrapper):
             self._measure_route()
         self._observe()
 
-    def reset_in_pairs(self) -> None:
+    def reset_like(self, leaders: np.ndarray) -> None:
         self.reset()
-        self.body.reset_in_pairs()
-        self.goals = self.goals[::2].repeat_interleave(2, 0)
+        self.body.reset_like(leaders)
+        self.goals = self.goals[leaders]
         self._measure_route()
         self._observe()
 
@@ -91,13 +91,13 @@ class Navigation(Wrapper):
             reward=GOAL_REWARD * arrived + self.step_reward, terminated=outcome.terminated | (self.reached == count)
         )
 
-    def saved(self) -> dict[str, Any]:
-        return super().saved() | {"reached": self.reached, "goals": self.goals}
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"reached": self.reached, "goals": self.goals}
 
-    def resume(self, **saved: Any) -> None:
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
         self.reached, self.goals = saved["reached"], saved["goals"]
         self._measure_route()
-        super().resume(**saved)
+        super().load_state_dict(saved)
 
     def observe_only(self, columns: Collection[int], rewarded: bool) -> None:
         super().observe_only(columns, rewarded=False)

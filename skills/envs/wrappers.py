@@ -10,8 +10,8 @@ from gymnasium import spaces
 from torch import Tensor
 
 from wurl.errors import WurlError
+from wurl.skills.config.functions import function_named
 from wurl.skills.envs.base import BatchEnv, Outcome
-from wurl.skills.functions import function_named
 
 FACTS = "observation_space", "action_space", "action_names", "control_period", "releases_gil", "orientation"
 FACTS_OF_COLUMNS = "position_columns", "object_columns", "contact_columns"
@@ -32,9 +32,9 @@ class Wrapper(BatchEnv):
         self.body.reset(rows)
         self._observe()
 
-    def reset_in_pairs(self) -> None:
+    def reset_like(self, leaders: np.ndarray) -> None:
         self.reset()
-        self.body.reset_in_pairs()
+        self.body.reset_like(leaders)
         self._observe()
 
     def _step(self, action: Tensor) -> Outcome:
@@ -42,11 +42,12 @@ class Wrapper(BatchEnv):
         self._observe()
         return outcome
 
-    def saved(self) -> dict[str, Any]:
-        return super().saved() | {"body": self.body}
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"body": self.body.state_dict()}
 
-    def resume(self, **saved: Any) -> None:
-        super().resume(**saved)
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        super().load_state_dict(saved)
+        self.body.load_state_dict(saved["body"])
         self._observe()
 
     def risk(self, state: Tensor) -> Tensor:
@@ -123,9 +124,9 @@ class Odometer(Wrapper):
         self._observe()
         return outcome
 
-    def resume(self, **saved: Any) -> None:
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
         self.travelled = saved["state"][:, -3:]
-        super().resume(**saved)
+        super().load_state_dict(saved)
 
 
 def own_moves(env: BatchEnv, before: Tensor, after: Tensor) -> Tensor:

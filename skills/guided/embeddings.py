@@ -8,11 +8,11 @@ from torch import Tensor
 
 from wurl.errors import WurlError
 from wurl.estimators.dual import RandomFeatures
-from wurl.skills.arena import Arena
-from wurl.skills.functions import function_named
+from wurl.skills.config.functions import function_named
+from wurl.skills.config.guided import EMBEDDINGS
 from wurl.skills.guided.episodes import Episodes
-from wurl.skills.guided.options import EMBEDDINGS
-from wurl.skills.networks import Normaliser
+from wurl.skills.models.networks import Normaliser
+from wurl.skills.training.sampler import Arena
 
 FREQUENCIES = 128
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-from wurl.skills.collector import Rollout
+from wurl.skills.envs.rollout import Rollout
 
 
 class Episodes(NamedTuple):

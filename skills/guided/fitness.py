@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from wurl.estimators.dual import distances
+from wurl.skills.config.guided import Exploring, Imitating
 from wurl.skills.guided.measure import Measure, spread
-from wurl.skills.guided.options import Exploring, Imitating
 
 BASE, NEIGHBOURS = 300, 10
 NOVEL = 0.35  # the cost scale, as a share of the farthest that a generation has been from the first

@@ -9,7 +9,7 @@ from torch import Tensor
 from wurl.estimators import amortized_credit, dual
 from wurl.estimators.coupling import project, random_directions
 from wurl.estimators.distances import exact_plan
-from wurl.skills.guided.options import Guided
+from wurl.skills.config.guided import Guided
 
 FEATURES, TOLERANCE, PROJECTIONS = 64, 0.05, 16
 

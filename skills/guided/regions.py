@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-from wurl.skills.collector import Rollout
-from wurl.skills.frozen import scale_action
+from wurl.skills.config.guided import TrustRegionTraining
+from wurl.skills.envs.rollout import Rollout
 from wurl.skills.guided.embeddings import Embedding
 from wurl.skills.guided.episodes import Episodes
 from wurl.skills.guided.measure import Measure, spread
-from wurl.skills.guided.options import TrustRegionTraining
 from wurl.skills.learners.trpo import Normal
+from wurl.skills.models.frozen import scale_action
 
 KL_RADIUS = 0.02
 JITTER = 0.12 / 0.7  # of the first noise

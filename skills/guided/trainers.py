@@ -6,24 +6,27 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from wurl.errors import WurlError
-from wurl.skills.arena import Arena
-from wurl.skills.budget import Budget, Span
-from wurl.skills.collector import Rollout, check_rewards, collect_episodes
+from wurl.skills.config.guided import Evolving, Exploring, Guided, Imitating, TrustRegionTraining
 from wurl.skills.envs.catalog import make_env
-from wurl.skills.frozen import Frozen
+from wurl.skills.envs.columns import visible_columns
+from wurl.skills.envs.rollout import Rollout
 from wurl.skills.guided.embeddings import Embedding
 from wurl.skills.guided.episodes import Episodes
 from wurl.skills.guided.fitness import Likeness, Novelty
-from wurl.skills.guided.options import Evolving, Exploring, Guided, Imitating, TrustRegionTraining
 from wurl.skills.guided.regions import KLRegion, WassersteinRegion
 from wurl.skills.learners.es import ES
 from wurl.skills.learners.trpo import TRPO, Normal, Region
-from wurl.skills.training import Returns, RewardScale, torch_threads
-from wurl.skills.views import View, visible_columns
+from wurl.skills.models.frozen import Frozen
+from wurl.skills.models.inputs import View
+from wurl.skills.training.budget import Budget, Span
+from wurl.skills.training.collector import check_rewards, collect_episodes
+from wurl.skills.training.loop import Returns, RewardScale, torch_threads
+from wurl.skills.training.sampler import Arena
 
 Report = Callable[[float], None]
 
@@ -85,7 +88,7 @@ class Evolution(Trainer):
     def _generation(self, progress: float) -> float:
         """Its mean return, less `caution`. Episodes that were cut short count as if they had gone on alike."""
         act = self.learner.ask(progress)
-        self.env.reset_in_pairs()
+        self.env.reset_like(np.arange(self.env.size) // 2 * 2)
         rollout = collect_episodes(self.env, lambda state: self.arena.to_env(act(state)))
         check_rewards(rollout, "the environment")
         if caution := self.learner.options.caution:

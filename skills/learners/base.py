@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from wurl.skills.collector import Rollout, by_skill
-from wurl.skills.frozen import Frozen
+from wurl.skills.config.options import OnPolicy
+from wurl.skills.envs.rollout import Rollout, by_skill
 from wurl.skills.learners.policies import Policy, Sampler
-from wurl.skills.networks import StackedMLP
-from wurl.skills.options import OnPolicy
-from wurl.skills.views import View
+from wurl.skills.models.frozen import Frozen
+from wurl.skills.models.inputs import View
+from wurl.skills.models.networks import StackedMLP
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from copy import copy
 import torch
 from torch import Tensor
 
-from wurl.skills.guided.options import Evolving
+from wurl.skills.config.guided import Evolving
 from wurl.skills.learners.policies import fading_noise
-from wurl.skills.networks import Normaliser, StackedMLP, mlp
-from wurl.skills.views import View
+from wurl.skills.models.inputs import View
+from wurl.skills.models.networks import Normaliser, StackedMLP, mlp
 
 Copy = tuple[list[Tensor], Normaliser]
 

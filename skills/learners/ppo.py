@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
-from wurl.skills.collector import Rollout, by_skill
+from wurl.skills.config.options import OnPolicy
+from wurl.skills.envs.rollout import Rollout, by_skill
 from wurl.skills.learners.base import Behaviour, Learner
 from wurl.skills.learners.policies import Likelihood
-from wurl.skills.networks import Adam, StackedMLP
-from wurl.skills.options import OnPolicy
-from wurl.skills.views import View
+from wurl.skills.models.inputs import View
+from wurl.skills.models.networks import Adam, StackedMLP
 
 CLIP = 0.2
 

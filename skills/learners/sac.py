@@ -6,13 +6,13 @@ from copy import deepcopy
 import torch
 from torch import Tensor
 
-from wurl.skills.collector import Rollout, by_skill
-from wurl.skills.frozen import Frozen
+from wurl.skills.config.options import Pretraining
+from wurl.skills.envs.rollout import Rollout, by_skill
 from wurl.skills.learners.base import Behaviour, Learner
 from wurl.skills.learners.policies import Squashed, fading_noise
-from wurl.skills.networks import Adam, StackedMLP, linear, mlp
-from wurl.skills.options import Pretraining
-from wurl.skills.views import View
+from wurl.skills.models.frozen import Frozen
+from wurl.skills.models.inputs import View
+from wurl.skills.models.networks import Adam, StackedMLP, linear, mlp
 
 POLYAK, TEMPERATURE_RATE = 0.005, 0.003
 

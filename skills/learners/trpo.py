@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
-from wurl.skills.collector import Rollout
-from wurl.skills.guided.options import TrustRegionTraining
+from wurl.skills.config.guided import TrustRegionTraining
+from wurl.skills.envs.rollout import Rollout
 from wurl.skills.learners.ppo import advantages
-from wurl.skills.networks import Adam, StackedMLP, mlp
-from wurl.skills.views import View
+from wurl.skills.models.inputs import View
+from wurl.skills.models.networks import Adam, StackedMLP, mlp
 
 GRADIENT_STEPS = 10
 SHRINK, TRIES = 0.8, 12

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from wurl.estimators.coupling import Coupling, random_directions
-from wurl.skills.options import Pretraining
+from wurl.skills.config.options import Pretraining
 from wurl.skills.rewards.base import Steps
-from wurl.skills.sketches import pair_distances, resample
+from wurl.skills.rewards.sketches import pair_distances, resample
 
 
 class APWD:

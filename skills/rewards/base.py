@@ -9,8 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from wurl.skills.networks import Adam, StackedMLP
-from wurl.skills.options import Pretraining
+from wurl.skills.config.options import Pretraining
+from wurl.skills.models.networks import Adam, StackedMLP
 
 BATCH = 512
 

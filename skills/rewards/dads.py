@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from wurl.skills.networks import Normaliser
-from wurl.skills.options import Pretraining
+from wurl.skills.config.options import Pretraining
+from wurl.skills.models.networks import Normaliser
 from wurl.skills.rewards.base import Model, Steps
 
 

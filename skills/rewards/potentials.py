@@ -8,7 +8,7 @@ from torch import Tensor
 
 from wurl.estimators import dual
 from wurl.estimators.coupling import centred
-from wurl.skills.options import Pretraining
+from wurl.skills.config.options import Pretraining
 from wurl.skills.rewards.base import Model, Steps
 
 CLAMP = 0.01

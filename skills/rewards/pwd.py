@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from wurl.skills.options import Pretraining
+from wurl.skills.config.options import Pretraining
 from wurl.skills.rewards.apwd import APWD
 from wurl.skills.rewards.base import Steps
 

@@ -1,0 +1,1 @@
+../../wurl/processes.py

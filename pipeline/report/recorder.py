@@ -1,0 +1,110 @@
+"""`python -m wurl.pipeline.report.studio FOLDER ORDER` films FOLDER/model.onnx; see films.py."""
+
+import json
+import math
+import sys
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+from PIL import Image
+
+from wurl.errors import WurlError
+from wurl.pipeline.report.cameras import camera_for
+from wurl.pipeline.report.plots import place
+from wurl.pipeline.report.video import REFUSED
+from wurl.registry.references import load
+from wurl.skills.envs.catalog import is_batched, make_env
+from wurl.skills.envs.gym.flat import make_flat
+from wurl.skills.evaluation.returns import remembering
+from wurl.skills.evaluation.trajectories import as_policy
+
+CLIP_WIDTH, CLIP_FRAMES, CLIP_SECONDS = 192, 32, 4
+VIDEO_WIDTH, VIDEO_RATE = 480, 25
+
+
+def shoot(
+    folder: Path,
+    env: str,
+    kwargs: dict[str, Any],
+    skills: list[int] | None,
+    steps: int | None,
+    suffix: str | None,
+    short: bool,
+) -> None:
+    model = load(folder / "model.onnx")
+    renders = not is_batched(env, kwargs) and "rgb_array" in _render_modes(env, kwargs)
+    one = make_env(env, kwargs | {"render_mode": "rgb_array"} if renders else kwargs, 1, 0)
+    camera, period = (
+        camera_for(one, place({"env": env, "env_kwargs": kwargs}), CLIP_WIDTH if short else VIDEO_WIDTH),
+        one.control_period or 0.05,
+    )
+    one.time_limit = steps or model.metadata.get("episode_steps") or one.time_limit
+    if short and one.releases_gil and model.kind == "library":  # a gait needs its frames close together
+        one.time_limit = min(one.time_limit, round(CLIP_SECONDS / period))
+    stride = math.ceil(one.time_limit / CLIP_FRAMES) if short else max(1, round(1 / VIDEO_RATE / period))
+    seconds = min(stride * period, CLIP_SECONDS / CLIP_FRAMES)
+
+    def frames(*skill: int) -> Iterator[np.ndarray]:
+        policy = as_policy(one, remembering(model.act, 1) if model.kind == "controller" else model.act, *skill)
+        one.reset()
+        for step in range(one.time_limit):
+            if not step % stride:
+                yield camera()
+            outcome = one.step(policy(one.state))
+            if (outcome.terminated | outcome.truncated).any():
+                break
+
+    scenes = [frames(skill) for skill in skills or range(len(model))] if model.kind == "library" else [frames()]
+    if not suffix:
+        return _window(chain(*scenes), seconds, model.headline)
+    for number, film in enumerate(scenes if short else [chain(*scenes)]):
+        _write(folder / f"film-{number:03}{suffix}", film, seconds)
+
+
+def _render_modes(env: str, kwargs: dict[str, Any]) -> list[str]:
+    with make_flat(env, kwargs) as trial:
+        modes = trial.metadata.get("render_modes", [])
+    return list(modes)
+
+
+def _write(path: Path, film: Iterator[np.ndarray], seconds: float) -> None:
+    if path.suffix != ".mp4":
+        first, *rest = map(Image.fromarray, film)
+        first.save(path, save_all=True, append_images=rest, duration=round(1000 * seconds), loop=0, quality=60)
+        return
+    try:
+        import imageio_ffmpeg
+    except ImportError as error:
+        raise WurlError("an .mp4 needs an extra: pip install 'wurl[video]'; a .gif or a .webp does not") from error
+    opening = next(film)
+    writer = imageio_ffmpeg.write_frames(str(path), opening.shape[1::-1], fps=1 / seconds, macro_block_size=2)
+    writer.send(None)
+    for frame in chain([opening], film):
+        writer.send(np.ascontiguousarray(frame))
+    writer.close()
+
+
+def _window(film: Iterator[np.ndarray], seconds: float, title: str) -> None:
+    from matplotlib import pyplot
+
+    figure = pyplot.figure(title)
+    if not figure.canvas.required_interactive_framework:
+        raise WurlError("matplotlib found no toolkit for a window, such as Tk or Qt; write a video with --output")
+    picture = figure.add_axes((0, 0, 1, 1), xticks=[], yticks=[]).imshow(next(film))
+    for frame in film:
+        if not pyplot.fignum_exists(figure.number):
+            break
+        picture.set_data(frame)
+        pyplot.pause(seconds)
+
+
+if __name__ == "__main__":
+    try:
+        shoot(Path(sys.argv[1]), **json.loads(sys.argv[2]))
+    except (WurlError, gymnasium.error.DependencyNotInstalled) as refusal:
+        print(" ".join(str(refusal).split()), file=sys.stderr)
+        sys.exit(REFUSED)

@@ -1,0 +1,1 @@
+"""Scores and cards, from fresh episodes of an exported file."""

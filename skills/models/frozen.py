@@ -1,0 +1,106 @@
+"""Finished policies: plain MLPs from the raw observation to an action in the environment's units."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from wurl.skills.models.networks import mlp
+
+
+def scale_action(action: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    """From [-1, 1] to [low, high]."""
+    return torch.addcmul((high + low) / 2, action, (high - low) / 2)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a network reads of an observation: some columns, then products of two others, then products of three."""
+
+    columns: Tensor
+    pairs: Tensor  # [2, products]
+    triples: Tensor  # [3, products]
+
+    @classmethod
+    def of(cls, columns: Any, pairs: Any = (), triples: Any = (), device: torch.device | None = None) -> Self:
+        plain, two, three = (torch.tensor(part, dtype=torch.long, device=device) for part in (columns, pairs, triples))
+        return cls(plain, two.view(len(two), 2).T, three.view(len(three), 3).T)
+
+    @property
+    def products(self) -> list[Tensor]:
+        return [factors for factors in (self.pairs, self.triples) if factors.numel()]
+
+    @property
+    def read(self) -> list[int]:
+        return sorted({column for part in vars(self).values() for column in part.flatten().tolist()})
+
+    def __call__(self, observation: Tensor) -> Tensor:
+        parts = [observation.index_select(-1, self.columns)]
+        parts += [math.prod(observation.index_select(-1, own) for own in factors) for factors in self.products]  # type: ignore[misc]
+        return torch.cat(parts, -1) if len(parts) > 1 else parts[0]
+
+    def within(self, columns: Sequence[int]) -> Self:
+        """The same terms of a wider observation, in which these columns hold the usual one."""
+        return type(self)(*(part.new_tensor(columns)[part] for part in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Frozen:
+    """k policies: clip(MLP(terms - shift), low, high), with all scaling folded into the first and last layers.
+
+    The shift stays apart so that float32 keeps small changes in large observations.
+    """
+
+    terms: Terms
+    shift: Tensor  # [k, 1, terms]
+    weights: tuple[Tensor, ...]  # [k, in, out]
+    biases: tuple[Tensor, ...]  # [k, 1, out]
+    low: Tensor
+    high: Tensor
+    squashed: bool = False  # whether tanh, not clipping, brings the output within the bounds
+    smooth: bool = False  # whether the hidden units are tanh; those of skills never are
+
+    @classmethod
+    def none(cls) -> Self:
+        empty = torch.empty(0)
+        return cls(Terms.of(()), empty, (), (), empty, empty)
+
+    def __len__(self) -> int:
+        return len(self.shift)
+
+    def __call__(self, observation: Tensor) -> Tensor:
+        """Actions [k, batch, act] of each policy on its own observations [k, batch, obs]."""
+        output = mlp(self.terms(observation) - self.shift, self.weights, self.biases, self.smooth)
+        output = scale_action(output.tanh(), self.low, self.high) if self.squashed else output
+        return output.clamp(self.low, self.high)
+
+    def __getitem__(self, members: slice) -> Self:
+        weights, biases = (tuple(layer[members] for layer in layers) for layers in (self.weights, self.biases))
+        return replace(self, shift=self.shift[members], weights=weights, biases=biases)
+
+    def spanning(self, low: Tensor, high: Tensor) -> Self:
+        """The policies with their outputs mapped from [-1, 1] to [low, high], and held there."""
+        weights = (*self.weights[:-1], self.weights[-1] * (high - low) / 2)
+        biases = (*self.biases[:-1], scale_action(self.biases[-1], low, high))
+        return replace(self, weights=weights, biases=biases, low=low, high=high)
+
+    def squashing(self, low: Tensor, high: Tensor) -> Self:
+        """The policies with tanh of their leading outputs mapped to [low, high]."""
+        weights, biases = ((*part[:-1], part[-1][..., : len(low)].contiguous()) for part in (self.weights, self.biases))
+        return replace(self, weights=weights, biases=biases, low=low, high=high, squashed=True)
+
+    def to(self, device: torch.device) -> Self:
+        terms = Terms(*(columns.to(device) for columns in vars(self.terms).values()))
+        weights, biases = (tuple(layer.to(device) for layer in layers) for layers in (self.weights, self.biases))
+        shift, low, high = (tensor.to(device) for tensor in (self.shift, self.low, self.high))
+        return replace(self, terms=terms, shift=shift, weights=weights, biases=biases, low=low, high=high)
+
+    def followed_by(self, later: Self) -> Self:
+        if not len(self):
+            return later
+        weights = tuple(map(torch.cat, zip(self.weights, later.weights, strict=True)))
+        biases = tuple(map(torch.cat, zip(self.biases, later.biases, strict=True)))
+        return replace(self, shift=torch.cat([self.shift, later.shift]), weights=weights, biases=biases)

@@ -1,0 +1,1 @@
+"""The training loop, the collector, the budget and the hardware."""
