@@ -172,7 +172,7 @@ def test_the_file_describes_itself_and_carries_the_robot(rover, tmp_path):
     (action,) = session.run(None, {"observation": np.float32(given["observation"]), "skill": np.int64(given["skill"])})
     np.testing.assert_allclose(action, metadata["example"]["outputs"]["action"], atol=1e-5)
     stored = zipfile.ZipFile(BytesIO(wurl.load(rover["reference"]).read_file("robot.zip")))
-    assert stored.read("parts/wedge.obj").decode() == WEDGE
+    assert stored.read("wedge.obj").decode() == WEDGE
 
 
 def test_another_store_needs_only_the_exported_file(rover, tmp_path, monkeypatch):

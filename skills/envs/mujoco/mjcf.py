@@ -13,6 +13,7 @@ from torch import Tensor
 from wurl.skills.config.options import RobotModel
 from wurl.skills.envs.base import Outcome
 from wurl.skills.envs.mujoco import anatomy
+from wurl.skills.envs.mujoco.names import model_name
 from wurl.skills.envs.mujoco.robot import DivergedError, Robot
 
 CONTROL_PERIOD, LONGEST_DRAFT_STEP = 0.04, 0.0101  # seconds
@@ -28,6 +29,10 @@ class Mjcf(Robot):
     def __init__(self, options: RobotModel, size: int, seed: int) -> None:
         self.options = options
         super().__init__(size, seed)
+        self.name = model_name(options.xml_file)
+        self.standing_height = float(self.standing - self.floor)
+        columns = range(self.observation_size)
+        self.own_columns = [*columns[self.own_qpos], *columns[self.model.nq :][self.own_qvel]]
 
     def _load_model(self) -> mujoco.MjModel:
         options = self.options
