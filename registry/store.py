@@ -1,11 +1,11 @@
-"""The MLflow store: SQLite in wurl's home, or the server that MLFLOW_TRACKING_URI names."""
+"""The MLflow store: SQLite in wurl's home, or what MLFLOW_TRACKING_URI and MLFLOW_REGISTRY_URI name."""
 
 import errno
 import logging
 import os
 import re
 import shutil
-import socket
+import sqlite3
 import tempfile
 import textwrap
 import time
@@ -15,9 +15,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
-import psutil
 from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Metric, Param, Run, ViewType
@@ -26,20 +24,30 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from sqlalchemy.exc import SQLAlchemyError
 
 from wurl.errors import WurlError
-from wurl.registry import pages
-from wurl.registry.home import home
-from wurl.registry.relocation import relocate
+from wurl.processes import has_ended, process_tag
+from wurl.registry import database, pages
+from wurl.registry.home import home, make_private
 from wurl.registry.runtime import Model, Origin, open_model
 from wurl.skills.config.options import EXPERIMENT
 
-OURS, PROCESS = "wurl", "wurl.process"  # tags of an experiment, and of a run
+OURS = "wurl"  # an experiment's tag
+PROCESS = "wurl.process"  # a run's tag
 MISSING = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
-def tracking_uri() -> str:
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(home() / 'mlflow.db'))}"
-    # Workers run elsewhere, so a relative database must not stay relative.
-    return f"sqlite:///{Path(uri.removeprefix('sqlite:///')).absolute()}" if uri.startswith("sqlite:///") else uri
+def store_uris() -> tuple[str, str]:
+    """Where runs go, and where versions go. Workers run in other folders, so no path stays relative."""
+
+    def absolute(uri: str) -> str:
+        file = database.file_of(uri)
+        return database.uri_of(file) + "".join(uri.partition("?")[1:]) if file else uri
+
+    tracking = os.environ.get("MLFLOW_TRACKING_URI") or database.uri_of(home() / "mlflow.db")
+    return absolute(tracking), absolute(os.environ.get("MLFLOW_REGISTRY_URI") or tracking)
+
+
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http://", "https://"))
 
 
 class StoreError(WurlError):
@@ -51,24 +59,11 @@ def store_failures() -> Iterator[None]:
     """A store that cannot be reached or written to, as one line."""
     try:
         yield
-    except (MlflowException, SQLAlchemyError, shutil.Error, OSError) as error:
+    except (MlflowException, SQLAlchemyError, sqlite3.Error, shutil.Error, OSError) as error:
         if isinstance(error, OSError) and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, None):
             raise
         cause = textwrap.shorten(str(error.__cause__ or error), 300)
         raise StoreError(f"cannot use the MLflow store or {home()}: {cause}") from error
-
-
-def _process_tag() -> str:
-    return f"{socket.gethostname()} {os.getpid()} {psutil.Process().create_time():.0f}"
-
-
-def _is_alive(tag: str) -> bool:
-    """A process id may be used again, but then by a process that started later."""
-    _, pid, started = tag.rsplit(" ", 2)
-    with suppress(psutil.NoSuchProcess):
-        process = psutil.Process(int(pid))
-        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < float(started) + 5
-    return False
 
 
 class Store:
@@ -76,17 +71,26 @@ class Store:
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # its own 7 take four minutes to give up
         logging.getLogger("mlflow").setLevel(logging.WARNING)
-        self.uri, self.experiment, database = tracking_uri(), experiment, home() / "mlflow.db"
+        self.uri, self.registry_uri = store_uris()
+        self.experiment = experiment
         self.location = (home() / "artifacts").as_uri() if self.uri.startswith("sqlite:") else None
-        # Processes that create one SQLite store at the same time all fail, and leave it broken.
-        with FileLock(home() / "store.lock"), store_failures():
-            self.client = MlflowClient(self.uri, self.uri)
+        files = set(filter(None, map(database.file_of, (self.uri, self.registry_uri))))
+        own_file = home() / "mlflow.db"
+        with store_failures(), FileLock(home() / "store.lock"):
+            if own_file in files:
+                database.recover_misplaced(own_file)
+            for file in files:
+                database.prepare(file)
+            if own_file in files:
+                make_private(own_file)
+            self.client = MlflowClient(self.uri, self.registry_uri)
             query = f"tags.{OURS} = 'true'"
             ours = list(_pages(partial(self.client.search_experiments, ViewType.ALL, filter_string=query)))
             ours += filter(None, [self.client.get_experiment_by_name(EXPERIMENT)])
             for old in {own.artifact_location for own in ours} - {self.location}:
-                if self.uri == f"sqlite:///{quote(str(database))}" and old.endswith("/artifacts"):
-                    relocate(database, old, str(self.location))
+                if database.file_of(self.uri) == own_file and old.endswith("/artifacts"):
+                    for file in [*files - {own_file}, own_file]:  # last, as its rows are what shows a move
+                        database.relocate(file, old, str(self.location))
             self._end_abandoned_runs(list({own.experiment_id for own in ours}))
 
     @cached_property
@@ -110,14 +114,13 @@ class Store:
 
     def _end_abandoned_runs(self, experiments: list[str]) -> None:
         for run in self.running(experiments):
-            owner = run.data.tags.get(PROCESS, "")
-            if owner.startswith(f"{socket.gethostname()} ") and not _is_alive(owner):
+            if has_ended(run.data.tags.get(PROCESS, "")):
                 self.client.set_terminated(run.info.run_id, "KILLED")
 
     @contextmanager
     def run(self, name: str, parameters: dict[str, Any], tags: dict[str, str] | None = None) -> Iterator[str]:
         """An MLflow run's id. The run ends as finished, failed or killed."""
-        tags = (tags or {}) | {PROCESS: _process_tag()}
+        tags = (tags or {}) | {PROCESS: process_tag()}
         run_id = self.client.create_run(self.experiment_id, tags=tags, run_name=name).info.run_id
         status = "KILLED"
         try:
@@ -143,7 +146,8 @@ class Store:
         from wurl.registry.flavour import write_model  # imports pandas, which reading never needs
 
         with tempfile.TemporaryDirectory() as temporary:
-            write_model(folder := Path(temporary, "model"), model.content)
+            folder = Path(temporary, "model")
+            write_model(folder, model.content)
             add_files(folder)
             if robot := model.robot:
                 (folder / "robot.zip").write_bytes(robot)
@@ -166,6 +170,7 @@ class Store:
         found = self.client.search_model_versions(f"tags.fingerprint = '{fingerprint}'")
         return next((f"{name}/{version.version}" for version in found if version.name == name), None)
 
+    @store_failures()
     def set_alias(self, reference: str, alias: str) -> str:
         version = self.find(reference)
         self.client.set_registered_model_alias(version.name, alias, version.version)
@@ -175,11 +180,14 @@ class Store:
         """NAME means its newest version, so a name must keep to one kind of model."""
         try:
             held = self.find(name).tags.get("kind", "model from elsewhere")
+        except StoreError:
+            raise
         except WurlError:
             return
         if held != kind:
             raise WurlError(f"the name {name!r} holds a {held}; choose another for this {kind}")
 
+    @store_failures()
     def find(self, reference: str) -> ModelVersion:
         reference = unicodedata.normalize("NFC", reference.strip())  # as names are when they are registered
         parts = re.fullmatch(r"(?P<name>[^/@:]+)(?:/(?P<version>\d{1,9})|@(?P<alias>[^/@]+))?", reference)
@@ -210,13 +218,17 @@ class Store:
         model.read_file = partial(self._read_file, version)
         return model
 
+    @store_failures()
     def _read_file(self, version: ModelVersion, name: str) -> bytes | None:
-        artifacts = get_artifact_repository(str(version.source), tracking_uri=self.uri)
-        with tempfile.TemporaryDirectory() as folder, store_failures():
+        # A copied version's source only names its original, which may since have been renamed or deleted.
+        location = self.client.get_model_version_download_uri(version.name, version.version)
+        artifacts = get_artifact_repository(location, self.uri, self.registry_uri)
+        with tempfile.TemporaryDirectory() as folder:
             if name not in [Path(file.path).name for file in artifacts.list_artifacts()]:
                 return None
             return Path(artifacts.download_artifacts(name, folder)).read_bytes()
 
+    @store_failures()
     def versions(self) -> list[dict[str, Any]]:
         """Every version that wurl registered, with its aliases and tags."""
         aliases = {model.name: model.aliases for model in _pages(self.client.search_registered_models)}

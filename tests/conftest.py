@@ -10,8 +10,8 @@ import torch
 
 import wurl
 from wurl.pipeline.jobs.plans import job_for
-from wurl.pipeline.services.garbage import collect_less
 from wurl.pipeline.services.processes import Service, answers, free_port
+from wurl.processes import collect_less
 
 collect_less()
 BIN = Path(sys.executable).parent

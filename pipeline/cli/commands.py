@@ -15,7 +15,7 @@ from wurl.pipeline import Result, api
 from wurl.pipeline.cli import summaries
 from wurl.pipeline.commands import options as others
 from wurl.pipeline.compare.options import Comparing
-from wurl.pipeline.services.garbage import collect_less
+from wurl.processes import collect_less
 from wurl.skills.config import guided, options
 from wurl.skills.config.parsing import Options, spelled
 

@@ -2,27 +2,13 @@
 
 import os
 import sys
-import threading
 from contextlib import redirect_stdout
-
-import psutil
 
 from wurl.errors import WurlError
 from wurl.pipeline import Result
 from wurl.pipeline.compare.options import Cell
-from wurl.pipeline.services.garbage import collect_less
+from wurl.processes import ChildError
 from wurl.skills.config.options import ControllerTraining
-
-
-def start_local_worker(cores: list[int], parent: int) -> None:
-    """Keep to these cores, so that a minute is worth the same in every cell, and stop when the parent does."""
-    collect_less()
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, cores)
-    import torch
-
-    torch.set_num_threads(len(cores))
-    threading.Thread(target=lambda: (psutil.wait_procs([psutil.Process(parent)]), os._exit(1)), daemon=True).start()
 
 
 def run_cell(cell: Cell, store: str, parent_run: str) -> tuple[dict[str, Result], str | None]:
@@ -32,7 +18,8 @@ def run_cell(cell: Cell, store: str, parent_run: str) -> tuple[dict[str, Result]
     from wurl.pipeline.jobs.plans import job_for
     from wurl.pipeline.jobs.progress import stderr
 
-    stderr.quiet, links = True, Links(parent_run=parent_run)
+    stderr.quiet = True
+    links = Links(parent_run=parent_run)
     with redirect_stdout(sys.stderr):
         results = {"model": job_for(cell.options).execute(cell.options, links=links, reuse=True)}
         if cell.controller is not None:
@@ -45,4 +32,4 @@ def run_cell(cell: Cell, store: str, parent_run: str) -> tuple[dict[str, Result]
 
 
 def cause_of(error: Exception) -> str:
-    return str(error) if isinstance(error, WurlError) else f"{type(error).__name__}: {error}"
+    return str(error) if isinstance(error, WurlError | ChildError) else f"{type(error).__name__}: {error}"

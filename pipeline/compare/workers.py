@@ -1,19 +1,18 @@
 """Where cells run: in processes on this machine, or on a Dask cluster."""
 
 import os
-import warnings
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 import numpy as np
-from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from wurl.errors import WurlError
-from wurl.pipeline.compare.cell import start_local_worker
 from wurl.pipeline.compare.options import Comparing
-from wurl.processes import usable_cores
+from wurl.processes import Child, usable_cores
+from wurl.registry.store import is_server, store_uris
 
 MOST_IN_FLIGHT = 256  # on a cluster, whose size may change
 
@@ -31,34 +30,32 @@ def workers_for(options: Comparing, cells: int) -> AbstractContextManager[Worker
 
 @contextmanager
 def _local(count: int) -> Iterator[Workers]:
-    """Each process has a pool to itself, so that one that crashes takes no other cell with it."""
-    warnings.filterwarnings("ignore", "A worker was restarted")  # between cells, to free memory; nothing is lost
+    """Each process keeps to its share of the cores, so that a minute is worth the same in every cell."""
     cores = usable_cores()
-    shares = np.resize(cores, (count, max(1, len(cores) // count))).tolist()
-
-    def start(slot: int) -> ProcessPoolExecutor:
-        threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(len(shares[slot])))
-        return ProcessPoolExecutor(1, initializer=start_local_worker, initargs=(shares[slot], os.getpid()), env=threads)
-
-    pools, free = list(map(start, range(count))), SimpleQueue[int]()
-    for slot in range(count):
-        free.put(slot)
+    idle = SimpleQueue[tuple[Child, list[int]]]()
+    lock = threading.Lock()
+    stopped = False
 
     def call(*work: Any) -> Any:
-        slot = free.get()
+        child, share = idle.get()
         try:
-            return pools[slot].submit(*work).result()
-        except BrokenProcessPool as error:
-            pools[slot] = start(slot)
-            raise WurlError("its process crashed or was killed") from error
+            with lock:
+                if stopped:
+                    raise WurlError("its comparison has stopped")
+                if child.process.poll() is not None:  # a crash takes no other cell with it
+                    child = children.enter_context(Child(cores=share))
+            return child.call(*work)
         finally:
-            free.put(slot)
+            idle.put((child, share))
 
-    try:
-        yield Workers(call, count)
-    finally:
-        for pool in pools:
-            pool.shutdown(kill_workers=True)
+    with ExitStack() as children:
+        for share in np.resize(cores, (count, max(1, len(cores) // count))).tolist():
+            idle.put((children.enter_context(Child(cores=share)), share))
+        try:
+            yield Workers(call, count)
+        finally:
+            with lock:
+                stopped = True
 
 
 @contextmanager
@@ -68,9 +65,17 @@ def _cluster(address: str) -> Iterator[Workers]:
         from prefect_dask import PrefectDaskClient
     except ImportError as error:
         raise WurlError("cluster needs an extra: pip install 'wurl[cluster]'") from error
+    _, registry = store_uris()
+    if not is_server(registry):
+        raise WurlError("cluster needs a registry that its workers can reach; set MLFLOW_REGISTRY_URI to a server")
     try:
         client = PrefectDaskClient(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise WurlError(f"no Dask scheduler answers at {address}: {error}") from error
     with client:
-        yield Workers(lambda *work: client.submit(*work, pure=False).result(), MOST_IN_FLIGHT)
+        yield Workers(lambda *work: client.submit(_with_registry, registry, *work, pure=False).result(), MOST_IN_FLIGHT)
+
+
+def _with_registry(registry: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    os.environ["MLFLOW_REGISTRY_URI"] = registry
+    return function(*arguments)

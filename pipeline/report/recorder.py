@@ -1,22 +1,17 @@
-"""`python -m wurl.pipeline.report.studio FOLDER ORDER` films FOLDER/model.onnx; see films.py."""
+"""Rendering episodes to video files or a window. video.py runs this in a process of its own."""
 
-import json
 import math
-import sys
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import gymnasium
 import numpy as np
 from PIL import Image
 
 from wurl.errors import WurlError
 from wurl.pipeline.report.cameras import camera_for
 from wurl.pipeline.report.plots import place
-from wurl.pipeline.report.video import REFUSED
-from wurl.registry.references import load
 from wurl.skills.envs.catalog import is_batched, make_env
 from wurl.skills.envs.gym.flat import make_flat
 from wurl.skills.evaluation.returns import remembering
@@ -26,7 +21,8 @@ CLIP_WIDTH, CLIP_FRAMES, CLIP_SECONDS = 192, 32, 4
 VIDEO_WIDTH, VIDEO_RATE = 480, 25
 
 
-def shoot(
+def record(
+    model: Any,
     folder: Path,
     env: str,
     kwargs: dict[str, Any],
@@ -34,14 +30,12 @@ def shoot(
     steps: int | None,
     suffix: str | None,
     short: bool,
-) -> None:
-    model = load(folder / "model.onnx")
+) -> list[Path]:
+    """Write one video to `folder`, or a `short` clip of each skill. With no `suffix`, show a window instead."""
     renders = not is_batched(env, kwargs) and "rgb_array" in _render_modes(env, kwargs)
     one = make_env(env, kwargs | {"render_mode": "rgb_array"} if renders else kwargs, 1, 0)
-    camera, period = (
-        camera_for(one, place({"env": env, "env_kwargs": kwargs}), CLIP_WIDTH if short else VIDEO_WIDTH),
-        one.control_period or 0.05,
-    )
+    camera = camera_for(one, place({"env": env, "env_kwargs": kwargs}), CLIP_WIDTH if short else VIDEO_WIDTH)
+    period = one.control_period or 0.05
     one.time_limit = steps or model.metadata.get("episode_steps") or one.time_limit
     if short and one.releases_gil and model.kind == "library":  # a gait needs its frames close together
         one.time_limit = min(one.time_limit, round(CLIP_SECONDS / period))
@@ -58,11 +52,15 @@ def shoot(
             if (outcome.terminated | outcome.truncated).any():
                 break
 
-    scenes = [frames(skill) for skill in skills or range(len(model))] if model.kind == "library" else [frames()]
+    episodes = [frames(skill) for skill in skills or range(len(model))] if model.kind == "library" else [frames()]
     if not suffix:
-        return _window(chain(*scenes), seconds, model.headline)
-    for number, film in enumerate(scenes if short else [chain(*scenes)]):
-        _write(folder / f"film-{number:03}{suffix}", film, seconds)
+        _window(chain(*episodes), seconds, model.headline)
+        return []
+    videos = episodes if short else [chain(*episodes)]
+    files = [folder / f"{number}{suffix}" for number in range(len(videos))]
+    for file, video in zip(files, videos, strict=True):
+        _write(file, video, seconds)
+    return files
 
 
 def _render_modes(env: str, kwargs: dict[str, Any]) -> list[str]:
@@ -71,40 +69,32 @@ def _render_modes(env: str, kwargs: dict[str, Any]) -> list[str]:
     return list(modes)
 
 
-def _write(path: Path, film: Iterator[np.ndarray], seconds: float) -> None:
+def _write(path: Path, frames: Iterator[np.ndarray], seconds: float) -> None:
     if path.suffix != ".mp4":
-        first, *rest = map(Image.fromarray, film)
+        first, *rest = map(Image.fromarray, frames)
         first.save(path, save_all=True, append_images=rest, duration=round(1000 * seconds), loop=0, quality=60)
         return
     try:
         import imageio_ffmpeg
     except ImportError as error:
         raise WurlError("an .mp4 needs an extra: pip install 'wurl[video]'; a .gif or a .webp does not") from error
-    opening = next(film)
+    opening = next(frames)
     writer = imageio_ffmpeg.write_frames(str(path), opening.shape[1::-1], fps=1 / seconds, macro_block_size=2)
     writer.send(None)
-    for frame in chain([opening], film):
+    for frame in chain([opening], frames):
         writer.send(np.ascontiguousarray(frame))
     writer.close()
 
 
-def _window(film: Iterator[np.ndarray], seconds: float, title: str) -> None:
+def _window(frames: Iterator[np.ndarray], seconds: float, title: str) -> None:
     from matplotlib import pyplot
 
     figure = pyplot.figure(title)
     if not figure.canvas.required_interactive_framework:
         raise WurlError("matplotlib found no toolkit for a window, such as Tk or Qt; write a video with --output")
-    picture = figure.add_axes((0, 0, 1, 1), xticks=[], yticks=[]).imshow(next(film))
-    for frame in film:
+    picture = figure.add_axes((0, 0, 1, 1), xticks=[], yticks=[]).imshow(next(frames))
+    for frame in frames:
         if not pyplot.fignum_exists(figure.number):
             break
         picture.set_data(frame)
         pyplot.pause(seconds)
-
-
-if __name__ == "__main__":
-    try:
-        shoot(Path(sys.argv[1]), **json.loads(sys.argv[2]))
-    except (WurlError, gymnasium.error.DependencyNotInstalled) as refusal:
-        print(" ".join(str(refusal).split()), file=sys.stderr)
-        sys.exit(REFUSED)

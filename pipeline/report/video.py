@@ -1,48 +1,56 @@
-"""Films of a model at work. They are made in another process, since a GL library that fails may take its own down."""
+"""Videos of a model at work. They are made in another process, since a GL library that fails may crash its own."""
 
-import json
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from wurl.errors import WurlError
-from wurl.registry.runtime import Model
+from wurl.processes import Child, ChildError
+from wurl.registry.runtime import Model, open_model
 
-OFFSCREEN = ["egl", "osmesa", "glfw"] if sys.platform == "linux" else [""]
+GL_BACKENDS = ["egl", "osmesa", "glfw"] if sys.platform == "linux" else [""]
 NO_GL = (
     "filming failed, most likely for want of a display or GL. On Debian or Ubuntu, `apt install libosmesa6` adds one."
 )
-REFUSED = 3  # the exit status with which the studio says why, in its last line
 
 
 def clips(model: Model, env: str, kwargs: dict[str, Any]) -> list[bytes]:
     """A short, small WebP of each skill, or one of a controller or a policy."""
-    return _shoot(model, OFFSCREEN, env=env, kwargs=kwargs, skills=None, steps=None, suffix=".webp", short=True)
+    return _record(model, env=env, kwargs=kwargs, skills=None, steps=None, suffix=".webp", short=True)
 
 
 def video(model: Model, env: str, kwargs: dict, skills: list[int] | None, steps: int | None, suffix: str) -> bytes:
-    return _shoot(model, OFFSCREEN, env=env, kwargs=kwargs, skills=skills, steps=steps, suffix=suffix, short=False)[0]
+    return _record(model, env=env, kwargs=kwargs, skills=skills, steps=steps, suffix=suffix, short=False)[0]
 
 
 def show(model: Model, env: str, kwargs: dict[str, Any], skills: list[int] | None, steps: int | None) -> None:
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
         raise WurlError("there is no display for a window; write a video with --output FILE.gif")
-    _shoot(model, OFFSCREEN, env=env, kwargs=kwargs, skills=skills, steps=steps, suffix=None, short=False)
+    _record(model, env=env, kwargs=kwargs, skills=skills, steps=steps, suffix=None, short=False)
 
 
-def _shoot(model: Model, backends: list[str], **order: Any) -> list[bytes]:
-    with tempfile.TemporaryDirectory() as temporary:
-        Path(temporary, "model.onnx").write_bytes(model.content)
-        for backend in [chosen] if (chosen := os.environ.get("MUJOCO_GL")) else backends:
-            environment = os.environ | {"MUJOCO_GL": backend, "PYTHONPATH": os.pathsep.join(sys.path)}
-            command = [sys.executable, "-P", "-m", "wurl.pipeline.report.recorder", temporary, json.dumps(order)]
-            done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
-            last_words = done.stderr.strip().rpartition("\n")[2]
-            if done.returncode == REFUSED:
-                raise WurlError(last_words)
-            if not done.returncode:
-                return [file.read_bytes() for file in sorted(Path(temporary).glob("film-*"))]
-    raise WurlError(f"{NO_GL} ({last_words[:200]})")
+def _record(model: Model, **options: Any) -> list[bytes]:
+    chosen = os.environ.get("MUJOCO_GL")
+    for backend in [chosen] if chosen else GL_BACKENDS:
+        with tempfile.TemporaryDirectory() as folder, Child({"MUJOCO_GL": backend}, Path(folder, "log")) as child:
+            try:
+                files = child.call(_record_here, model.content, model.metadata, Path(folder), options)
+                return [file.read_bytes() for file in files]
+            except ChildError as error:
+                cause = " ".join(str(error).split())
+    raise WurlError(f"{NO_GL} ({cause[:200]})")
+
+
+def _record_here(content: bytes, metadata: dict[str, Any], folder: Path, options: dict[str, Any]) -> list[Path]:
+    from gymnasium.error import DependencyNotInstalled
+
+    from wurl.pipeline.report.recorder import record  # loads GL
+
+    model = open_model(content)
+    model.metadata = metadata  # a version's may hold more than its ONNX file's
+    try:
+        return record(model, folder, **options)
+    except DependencyNotInstalled as error:
+        raise WurlError(" ".join(str(error).split())) from error

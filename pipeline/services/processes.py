@@ -1,52 +1,31 @@
 """Child processes that serve on loopback, log to wurl's home, and stop with their parent."""
 
 import os
+import runpy
 import socket
-import subprocess
 import sys
 import time
+import traceback
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Self
+from pathlib import Path
 
 import httpx
-import psutil
 
 from wurl.errors import WurlError
+from wurl.processes import Child
 from wurl.registry.home import home
 
-START_SECONDS, STOP_SECONDS = 180, 10
+START_SECONDS = 180
 
 
-class Service:
+class Service(Child):
     """`python -m ARGUMENTS`, running for as long as the `with` block."""
 
     def __init__(self, name: str, arguments: list[str], environment: dict[str, str]) -> None:
-        self.name, self.log = name, home() / "logs" / f"{name}.log"
-        self.log.parent.mkdir(exist_ok=True)
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "wurl.pipeline.services.tether", *arguments],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                cwd=self.log.parent,
-                env=os.environ | environment,
-                start_new_session=True,  # Ctrl-C goes to the parent alone, which stops its services in order
-            )
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with self.process, suppress(psutil.NoSuchProcess):
-            parent = psutil.Process(self.process.pid)
-            family = [parent, *parent.children(recursive=True)]
-            for stop in (psutil.Process.terminate, psutil.Process.kill):
-                for process in family:
-                    with suppress(psutil.NoSuchProcess):
-                        stop(process)
-                family = psutil.wait_procs(family, STOP_SECONDS)[1]
+        self.name = name
+        self.log = home() / "logs" / f"{name}.log"
+        super().__init__(environment, self.log)
+        self.send(_run_module, arguments, self.log.parent)
 
     def check(self) -> None:
         if self.process.poll() is not None:
@@ -59,6 +38,16 @@ class Service:
             if time.monotonic() > deadline:
                 raise WurlError(f"{self.name} did not start in {START_SECONDS} s; see {self.log}")
             time.sleep(0.1)
+
+
+def _run_module(arguments: list[str], folder: Path) -> None:
+    os.chdir(folder)
+    sys.argv = arguments
+    try:
+        runpy.run_module(arguments[0], run_name="__main__", alter_sys=True)
+    except Exception:
+        sys.exit(traceback.format_exc())
+    sys.exit()
 
 
 def bypass_proxies() -> None:
