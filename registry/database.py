@@ -1,7 +1,8 @@
-"""The SQLite file of an MLflow store: creating it, migrating it, and following it when its folder moves."""
+"""SQLite files: creating, migrating and mending them, and following an MLflow store when its folder moves."""
 
 import sqlite3
 import sys
+import tempfile
 from contextlib import closing
 from functools import cache
 from pathlib import Path, PurePath
@@ -34,22 +35,27 @@ def prepare(file: Path) -> None:
     MLflow's migrations are not atomic, so they run on a temporary copy. SQLite writes that back in one transaction.
     """
     file.parent.mkdir(parents=True, exist_ok=True)
-    with _open(file) as database, _open("") as copy:
+    with _open(file) as database, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         if _revision(database) == _known_revisions()[0]:
             return
         database.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")  # held until it closes
         revision = _revision(database)
         if revision and revision not in _known_revisions():
             raise WurlError(f"{file} has schema {revision}, from a newer MLflow; run `pip install --upgrade mlflow`")
-        if not _holds_data(database):  # it is new, or its creation was cut short
-            _migrate(copy, file)
-        else:
-            database.backup(copy)
-            _migrate(copy, file)
+        copy = Path(folder, file.name)
+        in_use = _holds_data(database)  # otherwise it is new, or its creation was cut short
+        if in_use:
+            _copy(database, copy)
+        try:
+            _migrate(copy)
+        except sqlalchemy.exc.DBAPIError as error:
+            raise WurlError(f"MLflow cannot migrate {file}, which is unchanged: {error.orig}") from error
+        if in_use:
             backup = file.with_name(f"{file.name}.{revision}.backup")
             _copy(database, backup)
             print(f"Migrating {file} to this MLflow's schema; the old one is kept as {backup.name}", file=sys.stderr)
-        copy.backup(database)
+        with _open(copy) as migrated:
+            migrated.backup(database)
 
 
 def recover_misplaced(file: Path) -> None:
@@ -78,6 +84,16 @@ def relocate(file: Path, old: str, new: str) -> None:
                     f"WHERE substr({column} || '/', 1, length(:old) + 1) = :old || '/'",
                     {"old": old, "new": new},
                 )
+
+
+def holds_data(file: Path) -> bool:
+    with _open(file) as database:
+        return _holds_data(database)
+
+
+def erase(file: Path) -> None:
+    with _open("") as empty:
+        _copy(empty, file)
 
 
 def _open(file: Path | str) -> closing[sqlite3.Connection]:
@@ -119,12 +135,10 @@ def _known_revisions() -> list[str]:
     return [script.revision for script in scripts.walk_revisions()]
 
 
-def _migrate(copy: sqlite3.Connection, file: Path) -> None:
+def _migrate(copy: Path) -> None:
     from mlflow.store.db import utils
 
-    engine = sqlalchemy.create_engine("sqlite://", creator=lambda: copy, poolclass=sqlalchemy.StaticPool)
-    migrate = utils._upgrade_db if _tables(copy) else utils._initialize_tables
-    try:
-        migrate(engine)
-    except sqlalchemy.exc.DBAPIError as error:
-        raise WurlError(f"MLflow cannot migrate {file}, which is unchanged: {error.orig}") from error
+    migrate = utils._upgrade_db if copy.exists() else utils._initialize_tables
+    engine = sqlalchemy.create_engine(uri_of(copy), poolclass=sqlalchemy.NullPool)
+    sqlalchemy.event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous = OFF"))
+    migrate(engine)

@@ -2,24 +2,41 @@
 
 import os
 import signal
+import sqlite3
 import subprocess
+import time
+from contextlib import closing
 
 import httpx
 import psutil
 import pytest
 from conftest import BIN, TESTS, MlflowServer, wait_for
+from test_access import NOBODY, needs_root, statuses
 
 import wurl
+from wurl.pipeline.services import addresses
 from wurl.pipeline.services.processes import Service, answers, free_port
 from wurl.registry.store import Store
 
 
 class Running:
-    def __init__(self):
-        self.port, mlflow_port = free_port(), free_port()
-        self.api, self.mlflow = f"http://127.0.0.1:{self.port}/api", f"http://127.0.0.1:{mlflow_port}"
-        arguments = [BIN / "wurl", "up", "--port", str(self.port), "--mlflow-port", str(mlflow_port)]
-        self.process = subprocess.Popen(arguments, cwd=TESTS, env=os.environ, stdout=subprocess.PIPE, text=True)
+    def __init__(self, **environment):
+        self.port = free_port()
+        self.mlflow_port = free_port()
+        self.api = f"http://127.0.0.1:{self.port}/api"
+        self.mlflow = f"http://127.0.0.1:{self.mlflow_port}"
+        arguments = [BIN / "wurl", "up", "--port", str(self.port), "--mlflow-port", str(self.mlflow_port)]
+        self.process = subprocess.Popen(
+            arguments, cwd=TESTS, env=os.environ | environment, stdout=subprocess.PIPE, text=True
+        )
+
+    def __enter__(self):
+        assert any(line.startswith("Ready") for line in self.process.stdout)
+        return self
+
+    def __exit__(self, *_):
+        with self.process:
+            self.interrupt()
 
     def interrupt(self):
         self.process.send_signal(signal.SIGINT)
@@ -28,11 +45,8 @@ class Running:
 
 @pytest.fixture(scope="module")
 def up():
-    running = Running()
-    with running.process:
-        assert any(line.startswith("Ready") for line in running.process.stdout)
+    with Running() as running:
         yield running
-        running.interrupt()
 
 
 @pytest.mark.parametrize(
@@ -44,10 +58,22 @@ def up():
         {"host": "example.test"},
     ],
 )
-def test_other_origins_cannot_call_prefect(up, headers):
-    assert (
-        httpx.post(f"{up.api}/flows/", json={"name": "intruder"}, headers=headers, trust_env=False).status_code == 403
-    )
+def test_other_origins_can_call_neither_server(up, headers):
+    for url in (f"{up.api}/flows/", f"{up.mlflow}/api/2.0/mlflow/registered-models/create"):
+        assert httpx.post(url, json={"name": "intruder"}, headers=headers, trust_env=False).status_code == 403
+
+
+@needs_root
+def test_another_user_can_reach_neither_server(up):
+    for port, path in ((up.port, "/api/health"), (up.port, "/"), (up.mlflow_port, "/")):
+        assert statuses(port, path, user=0) in ([200], [307])
+        assert statuses(port, path, user=NOBODY) == [403]
+
+
+def test_nothing_else_listens(up):
+    family = psutil.Process(up.process.pid).children(recursive=True)
+    listening = {own.laddr for process in family for own in process.net_connections() if own.status == "LISTEN"}
+    assert listening == {("127.0.0.1", up.port), ("127.0.0.1", up.mlflow_port)}
 
 
 def test_its_own_page_can_and_sees_every_deployment(up):
@@ -65,6 +91,7 @@ def test_its_own_page_can_and_sees_every_deployment(up):
     }
 
 
+@pytest.mark.slow
 def test_a_second_up_names_the_busy_port(up, command):
     done = command("wurl", "up", "--port", up.port)
     assert done.returncode == 1
@@ -87,6 +114,7 @@ def final_state(run):
     return state()
 
 
+@pytest.mark.slow
 def test_a_cancelled_run_leaves_nothing_running(up, home):
     before = set(home.glob("checkpoints/*/progress*"))
     run, store = start(up, "pretrain-skills", name="cancelled", skills=100), Store()
@@ -105,6 +133,7 @@ def test_a_cancelled_run_leaves_nothing_running(up, home):
     assert "cancelled" not in [model.name for model in store.client.search_registered_models()]
 
 
+@pytest.mark.slow
 def test_a_teams_own_worker_and_mlflow_server(up, command, tmp_path, monkeypatch):
     settings = {"PREFECT_API_URL": up.api, "PREFECT_WORKER_QUERY_SECONDS": "1", "WURL_WORKING_FOLDER": str(TESTS)}
     with MlflowServer(tmp_path) as server:
@@ -128,6 +157,7 @@ def test_a_teams_own_worker_and_mlflow_server(up, command, tmp_path, monkeypatch
     assert command("wurl", "deploy", "--pool", "wurl", PREFECT_API_URL=up.api).returncode == 0
 
 
+@pytest.mark.slow
 def test_a_deployed_run_outlives_the_services(up, command):
     parameters = ["env=user_envs:Crane-v0", "skills=2", "steps=2e4", "name=deployed", "ignore=2"]
     flags = [part for parameter in parameters for part in ("-p", parameter)]
@@ -154,12 +184,104 @@ def test_a_deployed_run_outlives_the_services(up, command):
     assert len(wurl.load("deployed")) == 2
 
 
-def test_nothing_outlives_a_kill():
-    running = Running()
-    with running.process:
-        assert any(line.startswith("Ready") for line in running.process.stdout)
+@pytest.fixture
+def new_homes(tmp_path, monkeypatch):
+    monkeypatch.setenv("WURL_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
+    return tmp_path
+
+
+def states(folder):
+    """Of the flow runs and the task runs, read without a server."""
+    with closing(sqlite3.connect(folder / "prefect/prefect.db")) as database:
+        return [
+            sorted(state for (state,) in database.execute(f"SELECT state_type FROM {table}"))
+            for table in ("flow_run", "task_run")
+        ]
+
+
+@pytest.mark.slow
+def test_no_run_stays_running_after_a_kill_or_a_stop(new_homes):
+    endless = {"steps": 10**9, "skills": 2}
+    with Running() as running:
+        start(running, "skill-pipeline", **endless)  # a flow, its subflow and a task
+        with subprocess.Popen([BIN / "wurl", "pretrain", "--steps", "1e9"], stderr=subprocess.DEVNULL) as plain:
+            try:
+                wait_for(lambda: states(new_homes) == [["RUNNING"] * 3, ["RUNNING"] * 3])
+            finally:
+                plain.kill()
         children = psutil.Process(running.process.pid).children(recursive=True)
         running.process.kill()
-    _, left = psutil.wait_procs(children, 20)
-    assert len(children) >= 3
+    _, left = psutil.wait_procs(children, 30)
+    assert len(children) >= 4
     assert not [child.cmdline() for child in left if child.status() != psutil.STATUS_ZOMBIE]
+    assert addresses.find("prefect") is None
+
+    with Running() as running:
+        assert states(new_homes) == [["CRASHED"] * 3, ["CRASHED"] * 3]
+        start(running, "pretrain-skills", **endless)
+        wait_for(lambda: "RUNNING" in states(new_homes)[1])
+        assert running.interrupt() == 0
+    assert states(new_homes) == [["CRASHED"] * 4, ["CRASHED"] * 4]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("log", ["", "prefect.log", "worker.log", "deploy.log"])
+def test_one_interrupt_stops_it_at_any_point_of_its_start(new_homes, log):
+    ignoring = signal.signal(signal.SIGINT, signal.SIG_IGN)  # as a shell starts a background job
+    running = Running()
+    signal.signal(signal.SIGINT, ignoring)
+    with running.process:
+        wait_for((new_homes / "home/logs" / log).exists)
+        time.sleep(0.2)
+        children = psutil.Process(running.process.pid).children(recursive=True)
+        assert running.interrupt() == 0
+        assert "Ready" not in running.process.stdout.read()
+    assert not [child for child in children if child.is_running()]
+
+
+@pytest.mark.slow
+def test_an_auth_string_and_a_registry_of_its_own(new_homes, command, monkeypatch):
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", f"sqlite:///{new_homes}/registry.db")
+    secret = {"PREFECT_SERVER_API_AUTH_STRING": "me:secret"}
+    small = ["pretrain", "--skills", "2", "--steps", "2e4", "--episodes", "3"]
+    done = command("wurl", *small, **secret)
+    assert done.returncode == 0, done.stderr
+
+    with Running(**secret) as running:
+        assert httpx.post(f"{running.api}/flows/filter", trust_env=False).status_code == 401
+        refused = command("wurl", *small)
+        assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
+        assert "PREFECT_API_AUTH_STRING" in refused.stderr
+        client = {"PREFECT_API_URL": running.api, "PREFECT_API_AUTH_STRING": "me:secret"}
+        assert command("wurl", "deploy", "--pool", "wurl", **client).returncode == 0
+        flags = ["-p", "skills=2", "-p", "steps=2e4", "-p", "episodes=3", "--watch", "--watch-interval", "1"]
+        done = command("prefect", "deployment", "run", "pretrain-skills/default", *flags, **client)
+        assert done.returncode == 0, done.stdout
+        shown = httpx.get(f"{running.mlflow}/api/2.0/mlflow/registered-models/get?name=freerun", trust_env=False)
+        assert shown.json()["registered_model"]["latest_versions"][0]["version"] == "2"
+    monkeypatch.delenv("MLFLOW_REGISTRY_URI")
+    assert Store().versions() == []
+
+
+KILLED_IN_A_MIGRATION = """
+import asyncio, os, sqlalchemy, wurl
+from prefect.server.database import provide_database_interface
+
+@sqlalchemy.event.listens_for(sqlalchemy.Engine, "before_cursor_execute")
+def kill(connection, cursor, statement, *_):
+    if "SET state_timestamp" in statement:
+        os._exit(9)
+
+asyncio.run(provide_database_interface().create_db())
+"""
+
+
+@pytest.mark.slow
+def test_prefects_half_built_database_is_mended_and_made_private(new_homes, command):
+    (new_homes / "prefect").mkdir(0o755)
+    assert command("python", "-c", KILLED_IN_A_MIGRATION).returncode == 9
+    done = command("wurl", "pretrain", "--skills", "2", "--steps", "2e4", "--episodes", "3")
+    assert done.returncode == 0, done.stderr
+    assert states(new_homes)[0] == ["COMPLETED"]
+    assert {file.stat().st_mode & 0o777 for file in new_homes.glob("prefect/prefect.db*")} == {0o600}

@@ -41,14 +41,18 @@ def collect_less() -> None:
     atexit.register(gc.freeze)
 
 
-def process_tag() -> str:
-    """What `has_ended` recognises this process by."""
-    return f"{socket.gethostname()} {os.getpid()} {psutil.Process().create_time():.0f}"
+def process_tag(pid: int | None = None, running_at: float | None = None) -> str:
+    """What `has_ended` recognises a process of this machine by, by default this one."""
+    return f"{socket.gethostname()} {pid or os.getpid()} {running_at or psutil.Process().create_time():.0f}"
+
+
+def is_local(tag: str) -> bool:
+    return tag.startswith(f"{socket.gethostname()} ")
 
 
 def has_ended(tag: str) -> bool:
     """False for a process of another machine. A process id may be used again, but only by one that starts later."""
-    if not tag.startswith(f"{socket.gethostname()} "):
+    if not is_local(tag):
         return False
     _, pid, started = tag.rsplit(" ", 2)
     with suppress(psutil.NoSuchProcess):

@@ -7,11 +7,8 @@ from typing import Any, NamedTuple
 from mlflow import MlflowException
 
 from wurl.errors import WurlError
-from wurl.registry.home import home
+from wurl.pipeline.services.addresses import mlflow_ui
 from wurl.registry.store import Store
-
-UI_FILE = "mlflow-url"  # in wurl's home while `wurl up` runs
-USUAL_UI = "http://127.0.0.1:5000"
 
 
 class Links(NamedTuple):
@@ -24,7 +21,7 @@ class Links(NamedTuple):
         note = self.flow_run and f"[The Prefect flow run]({self.flow_run})"
         tags = {"mlflow.note.content": note, "prefect.flow_run": self.flow_run, "mlflow.parentRunId": self.parent_run}
         with store.run(name, parameters, {key: tag for key, tag in tags.items() if tag}) as run_id:
-            self.publish(f"{_ui(store)}/#/experiments/{store.experiment_id}/runs/{run_id}")
+            self.publish(f"{mlflow_ui(store.uri)}/#/experiments/{store.experiment_id}/runs/{run_id}")
             yield run_id
 
     def check_still_wanted(self, store: Store) -> None:
@@ -35,10 +32,3 @@ class Links(NamedTuple):
 
 
 UNLINKED = Links()
-
-
-def _ui(store: Store) -> str:
-    if store.uri.startswith(("http://", "https://")):
-        scheme, _, rest = store.uri.rstrip("/").partition("://")
-        return f"{scheme}://{rest.rpartition('@')[2]}"  # without any password
-    return (home() / UI_FILE).read_text() if (home() / UI_FILE).exists() else USUAL_UI

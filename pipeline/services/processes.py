@@ -31,10 +31,15 @@ class Service(Child):
         if self.process.poll() is not None:
             raise WurlError(f"{self.name} stopped. The end of {self.log}:\n{self.log.read_text()[-1500:]}")
 
-    def wait_until(self, ready: Callable[[], bool]) -> None:
+    def wait_until(self, ready: Callable[[], bool], meanwhile: Callable[[], object] = lambda: None) -> None:
         deadline = time.monotonic() + START_SECONDS
-        while not ready():
-            self.check()
+        while True:
+            meanwhile()
+            stopped = self.process.poll() is not None  # before `ready`, which may be waiting for just that
+            if ready():
+                return
+            if stopped:
+                self.check()
             if time.monotonic() > deadline:
                 raise WurlError(f"{self.name} did not start in {START_SECONDS} s; see {self.log}")
             time.sleep(0.1)
