@@ -10,9 +10,11 @@ import zipfile
 import zlib
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from wurl.errors import WurlError
 from wurl.registry.home import home
+from wurl.skills.config.environments import NAVIGATION, ROBOT
 from wurl.skills.envs.mujoco.names import decoded
 
 MOST_BYTES = 2**29  # unpacked
@@ -58,6 +60,18 @@ def without_paths(archive: bytes) -> bytes:
     except (zipfile.BadZipFile, zlib.error, LookupError) as error:
         raise WurlError(f"the stored robot is damaged: {error}") from error
     return archive if clean == files else _zipped(clean)
+
+
+def as_observed(env: str, kwargs: dict[str, Any], columns: list[str]) -> dict[str, Any]:
+    """The arguments that give a stored model the columns that it names. Those of wurl 0.1.0 name no activations."""
+    if env == NAVIGATION and kwargs.get("env") == ROBOT:
+        return kwargs | {"env_kwargs": as_observed(ROBOT, kwargs.get("env_kwargs", {}), columns)}
+    if env != ROBOT or "xml_file" not in kwargs or any(column.startswith("act.") for column in columns):
+        return kwargs
+    from wurl.skills.envs.mujoco.loading import opened
+
+    with opened(str(kwargs["xml_file"])) as (_, model):
+        return kwargs | {"activations": False} if model.na else kwargs
 
 
 def _packed(xml_file: str) -> bytes:

@@ -25,7 +25,7 @@ def random_actions(env, steps):
 
 @pytest.mark.parametrize("name", STOCK)
 def test_stock_bodies_match_gymnasium_step_for_step(name):
-    ours, theirs = BUILT_IN[name](1, 7, torch.device("cpu")), gymnasium.make(name)
+    ours, theirs = BUILT_IN[name](1, 7), gymnasium.make(name)
     ours.reset()
     np.testing.assert_allclose(ours.observation[0], theirs.reset(seed=7)[0], rtol=1e-6, atol=1e-9)
     assert ours.action_space == theirs.action_space

@@ -78,7 +78,7 @@ def test_the_middle_of_the_working_range_stands_and_a_body_on_its_side_has_falle
     working = env.working_range(0.5)
     holding = torch.tensor((working.low + working.high) / 2).expand(2, -1)
     assert not any(env.step(holding).terminated.any() for _ in range(50))
-    assert env.state[:, 2].min() > 0.8 * env.standing and env.position.abs().max() < 0.1
+    assert env.state[:, 2].min() > 0.8 * env.standing_height and env.position.abs().max() < 0.1
     env.qpos[1, 2:7] = 0.5, 0.7071, 0.7071, 0, 0
     assert env.step(holding).terminated.tolist() == [False, True]
 
@@ -96,13 +96,18 @@ def test_defaults_come_from_the_model_and_arguments_win(tmp_path):
 def test_a_draft_that_diverges_gives_way_to_the_real_physics():
     env = make_env(ROBOT, {"xml_file": QUADRUPED}, 2, 0)
     env.use_draft_physics(True)
-    assert env.substeps < env.frame_skip
-    broken = env._drafted(env.substeps)
-    broken.opt.gravity[2] = 1e14
-    env.sim.set_models(broken)
-    env.step(torch.tensor([0, 0.8, -1.6] * 4).expand(2, -1))
-    env.use_draft_physics(True)
-    assert env.substeps == env.frame_skip and (env.state[:, 2] - 0.3).abs().max() < 0.02
+    assert env.simulator.substeps < env.frame_skip
+    env.simulator.coarse_model.opt.gravity[2] = 1e14
+    env.simulator.batch.set_models(env.simulator.coarse_model)
+    real, resumed = (make_env(ROBOT, {"xml_file": QUADRUPED}, 2, 0) for _ in range(2))
+    action = torch.tensor([0, 0.8, -1.6] * 4).expand(2, -1)
+    assert not env.step(action).terminated.any()
+    real.step(action)
+    assert torch.equal(env.state, real.state)
+    resumed.load_state_dict(env.state_dict())
+    for each in env, resumed:
+        each.use_draft_physics(True)
+        assert each.simulator.substeps == env.frame_skip
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from wurl.errors import WurlError
 from wurl.pipeline.report.plots import WALLS
 from wurl.skills.envs.base import BatchEnv
 from wurl.skills.envs.gym.vector import VectorEnv
-from wurl.skills.envs.mujoco import anatomy
 from wurl.skills.envs.mujoco.robot import Robot
 from wurl.skills.envs.navigation import Navigation
 
@@ -25,20 +24,22 @@ def camera_for(env: BatchEnv, name: str, width: int) -> Camera:
 
 
 def _following(robot: Robot, width: int) -> Camera:
-    model, data, view = robot.model, mujoco.MjData(robot.model), mujoco.MjvCamera()
-    model.vis.global_.offwidth, model.vis.global_.offheight, model.vis.quality.offsamples = width, width, 0
+    model = robot.model
+    model.vis.global_.offwidth = model.vis.global_.offheight = width
+    model.vis.quality.offsamples = 0
     model.vis.headlight.ambient = 0.4
     renderer = mujoco.Renderer(model, width * 3 // 4, width)
     for slow in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
         renderer.scene.flags[slow] = False
-    reach = anatomy.radius(model, anatomy.posed(model, robot.keyframe), robot.root)
-    flat = robot.position_size == 2 and robot.orientation is None
-    view.distance, view.elevation = (max(4 * reach, 20 * bool(robot.object_columns)), -75 if flat else -20)
+    view = mujoco.MjvCamera()
+    view.distance = max(4 * robot.anatomy.radius, 20 if robot.object_columns else 0)
+    view.elevation = -75 if robot.position_size == 2 and robot.orientation is None else -20
+    data = mujoco.MjData(model)
 
     def shoot() -> np.ndarray:
-        data.qpos[:] = robot.qpos[0]
+        robot.simulator.batch.get_data(0, data)
         mujoco.mj_forward(model, data)
-        view.lookat[:] = data.subtree_com[robot.root]
+        view.lookat[:] = data.subtree_com[robot.anatomy.root]
         renderer.update_scene(data, view)
         return renderer.render()
 
@@ -67,7 +68,8 @@ def _from_above(env: BatchEnv, name: str, width: int) -> Camera:
         if not env.age[0]:
             trail.clear()
         trail.append(pixel(*env.position[0].tolist()))
-        pen = ImageDraw.Draw(picture := Image.new("RGB", (width, width), "white"))
+        picture = Image.new("RGB", (width, width), "white")
+        pen = ImageDraw.Draw(picture)
         for (left, right), (bottom, top) in WALLS.get(name, ()):
             pen.rectangle([pixel(left, top), pixel(right, bottom)], "lightgrey")
         if isinstance(env, Navigation):

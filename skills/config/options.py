@@ -212,6 +212,7 @@ class RobotModel(Options):
     min_height: float | None = Field(None, description="A root below this has fallen; by default 45% of standing.")
     max_tilt: float | None = Field(None, gt=0, le=180, description="So has one tilted by more degrees; by default 60.")
     reset_noise: float = Field(0.05, ge=0, description="Largest change to each hinge and each velocity at the start.")
+    activations: bool = Field(True, description="Observe the actuators' activations, after qpos and qvel.")
 
 
 class Route(Options):

@@ -131,9 +131,9 @@ def presets_for(env: str, kwargs: dict[str, Any]) -> Presets:
     if not robot.position_size:
         return Presets(MODEL | REACHING, {})
     # Skills that see neither where they are nor the rest of the scene work anywhere.
-    every, nq = range(robot.observation_size), robot.model.nq
-    own = {*every[:nq][robot.own_qpos], *every[nq:][robot.own_qvel]} - set(robot.position_columns)
-    walking = WALKING | {"top_speed": round((FROUDE * 9.81 * (robot.standing - robot.floor)) ** 0.5, 2)}
+    every = range(robot.observation_size)
+    own = set(robot.own_columns) - set(robot.position_columns)
+    walking = WALKING | {"top_speed": round((FROUDE * 9.81 * robot.standing_height) ** 0.5, 2)}
     moving = walking if robot.orientation else BALANCING if robot.position_size == 1 else TRAVELLING
     return Presets(MODEL | {"ignore": sorted(set(every) - own)}, moving)
 

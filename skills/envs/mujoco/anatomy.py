@@ -1,118 +1,135 @@
-"""Reading a user's MJCF file, and what can be worked out from the model."""
+"""What a model says about its robot: its root, its coordinates, its size and its servos."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
+from mujoco import mjtBias, mjtCtrlInput, mjtDyn, mjtGain, mjtTrn, mjtWrap
 
-from wurl.errors import WurlError
+from wurl.skills.envs.mujoco.names import id_of, names_of
 
 FREE, SLIDE, HINGE = (int(getattr(mujoco.mjtJoint, f"mjJNT_{kind}")) for kind in ("FREE", "SLIDE", "HINGE"))
 
 
-@contextmanager
-def opened(xml_file: str) -> Iterator[mujoco.MjSpec]:
-    """The compiled spec. Whatever MuJoCo refuses within the block is one line that names the file."""
-    path = Path(xml_file).expanduser()
-    if not path.is_file():
-        raise WurlError(f"there is no model file {path.absolute()}")
-    if path.suffix not in (".xml", ".mjz"):
-        raise WurlError(f"MuJoCo reads MJCF from a file whose name ends in .xml or .mjz; got {xml_file}")
-    try:
-        spec = mujoco.MjSpec.from_file(str(path.absolute()))
-        spec.compile()
-        yield spec
-    except (ValueError, mujoco.FatalError) as error:
-        raise WurlError(f"cannot load {xml_file}: {' '.join(str(error).split())}") from error
+class Anatomy(NamedTuple):
+    root: int  # the body that moves about
+    keyframe: int  # the start, or -1 for the reference pose
+    qpos: list[int]  # the robot's own entries, as against those of the scene
+    qvel: list[int]
+    act: list[int]
+    position: range  # the entries of qpos that say where it is on the ground
+    height: int | None  # the entry that lifts the root
+    is_free: bool
+    radius: float  # its reach from its centre of mass
+    up: np.ndarray  # the vertical at the start, in the root's axes
 
 
-def numbered(model: mujoco.MjModel, kind: str, name: str | int) -> int:
-    """The id of a body or a keyframe."""
-    count = model.nbody if kind == "body" else model.nkey
-    names = [getattr(model, kind)(number).name for number in range(count)]
-    if name in (names if isinstance(name, str) else range(count)) and name != "":
-        return names.index(name) if isinstance(name, str) else name
-    raise WurlError(f"the model has no {kind} {name!r}; it names {', '.join(filter(None, names)) or 'none'}")
-
-
-def control_names(model: mujoco.MjModel) -> list[str]:
-    owners = np.repeat(range(model.nactuator), model.actuator_ctrlnum)
-    return [model.actuator(owner).name or f"actuator{owner}" for owner in owners]
-
-
-def joint_names(model: mujoco.MjModel, field: str) -> list[str]:
-    """A name for each entry of qpos or qvel."""
-    starts, total = (model.jnt_qposadr, model.nq) if field == "qpos" else (model.jnt_dofadr, model.nv)
-    names = []
-    for joint, width in enumerate(np.diff(starts, append=total)):
-        name = f"{field}.{model.joint(joint).name or f'joint{joint}'}"
-        names += [name] if width == 1 else [f"{name}[{entry}]" for entry in range(width)]
-    return names
-
-
-def check_actuators(model: mujoco.MjModel, xml_file: str) -> None:
-    if not model.nu:
-        raise WurlError(f"{xml_file} has no actuators, so a skill has nothing to move")
-    ranges = zip(control_names(model), model.actuator_ctrlrange, strict=True)
-    if bare := [name for name, (low, high) in ranges if not -np.inf < low < high < np.inf]:
-        raise WurlError(f'{xml_file} has no control range for {", ".join(bare)}; add ctrlrange="LOW HIGH" to each')
-
-
-def driven_joints(model: mujoco.MjModel) -> np.ndarray:
-    """The joint that each actuator drives, or -1 for one that pulls a tendon or pushes a site."""
-    return np.where(model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_JOINT), model.actuator_trnid[:, 0], -1)
-
-
-def main_body(model: mujoco.MjModel) -> int:
-    """The first body with a joint in the tree that has the most actuated joints, or else the most freedom."""
-    joints, trees = driven_joints(model), model.body_rootid
-    driven = np.bincount(trees[model.jnt_bodyid[joints[joints >= 0]]], minlength=model.nbody)
-    tree = np.lexsort((np.bincount(trees[model.dof_bodyid], minlength=model.nbody), driven))[-1]
-    return int(((trees == tree) & (model.body_jntnum > 0)).argmax())
-
-
-def travel_axes(model: mujoco.MjModel, start: mujoco.MjData, root: int) -> int:
-    """How many of the root's leading coordinates say where it is on the ground."""
-    joints = range(model.body_jntadr[root], model.body_jntadr[root] + model.body_jntnum[root])
-    if joints and model.jnt_type[joints[0]] == FREE:
-        return 2
-    level = [model.jnt_type[j] == SLIDE and not model.jnt_limited[j] and abs(start.xaxis[j, 2]) < 0.1 for j in joints]
-    return min(2, [*level, False].index(False))
-
-
-def lowest_point(model: mujoco.MjModel, data: mujoco.MjData, root: int) -> float:
-    own = model.body_rootid[model.geom_bodyid] == model.body_rootid[root]
-    up, (centre, half) = data.geom_xmat[own, 6:], np.split(model.geom_aabb[own], 2, axis=1)
-    bottoms = data.geom_xpos[own, 2] + (up * centre).sum(1) - (np.abs(up) * half).sum(1)
-    return float(bottoms.min(initial=data.xpos[root, 2]))
-
-
-def radius(model: mujoco.MjModel, data: mujoco.MjData, root: int) -> float:
-    """How far the robot reaches from its centre of mass."""
-    own = model.body_rootid[model.geom_bodyid] == model.body_rootid[root]
-    reaches = np.linalg.norm(data.geom_xpos[own] - data.subtree_com[root], axis=1) + model.geom_rbound[own]
-    return float(reaches.max(initial=0.01))
+def anatomy_of(model: mujoco.MjModel, root_name: str | None = None, key: str | int | None = None) -> Anatomy:
+    root = id_of(model, "body", root_name) if root_name else _main_body(model)
+    keyframe = _keyframe(model, key)
+    start = posed(model, keyframe)
+    in_tree = model.body_rootid == model.body_rootid[root]
+    is_own = in_tree & (np.arange(model.nbody) >= root)
+    qpos_bodies = np.repeat(model.jnt_bodyid, np.diff(model.jnt_qposadr, append=model.nq))
+    own_actuators = [in_tree[_driven_bodies(model, actuator)].any() for actuator in range(model.nactuator)]
+    geoms = in_tree[model.geom_bodyid]
+    reaches = np.linalg.norm(start.geom_xpos[geoms] - start.subtree_com[root], axis=1) + model.geom_rbound[geoms]
+    position, height = _root_coordinates(model, start, root)
+    return Anatomy(
+        root=root,
+        keyframe=keyframe,
+        qpos=np.flatnonzero(is_own[qpos_bodies]).tolist(),
+        qvel=np.flatnonzero(is_own[model.dof_bodyid]).tolist(),
+        act=np.flatnonzero(np.repeat(own_actuators, model.actuator_actnum)).tolist(),
+        position=position,
+        height=height,
+        is_free=FREE in model.jnt_type[model.jnt_bodyid == root],
+        radius=float(reaches.max(initial=0.01)),
+        up=start.xmat[root, 6:].copy(),
+    )
 
 
 def posed(model: mujoco.MjModel, keyframe: int) -> mujoco.MjData:
     data = mujoco.MjData(model)
     mujoco.mj_resetDataKeyframe(model, data, keyframe)
-    mujoco.mj_forward(model, data)
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_comPos(model, data)
     return data
 
 
-def servo_ranges(model: mujoco.MjModel, start: mujoco.MjData, swing: float) -> np.ndarray:
+def _keyframe(model: mujoco.MjModel, key: str | int | None) -> int:
+    if key is not None:
+        return -1 if key == -1 else id_of(model, "key", key)
+    usual = [number for number, name in enumerate(names_of(model, "key")) if name in ("home", "stand")]
+    return min(usual, default=0 if model.nkey else -1)
+
+
+def _main_body(model: mujoco.MjModel) -> int:
+    """The first body with a joint in the tree that has the most actuators, or else the most degrees of freedom."""
+    trees = model.body_rootid
+    dofs = np.bincount(trees[model.dof_bodyid], minlength=model.nbody)
+    actuators = np.zeros(model.nbody)
+    for actuator in range(model.nactuator):
+        actuators[np.unique(trees[_driven_bodies(model, actuator)])] += 1
+    tree = np.lexsort((dofs, actuators, dofs > 0))[-1]
+    return int(((trees == tree) & (model.body_jntnum > 0)).argmax())
+
+
+def _driven_bodies(model: mujoco.MjModel, actuator: int) -> np.ndarray:
+    """The bodies that an actuator is attached to."""
+    target, second_site = model.actuator_trnid[actuator]
+    transmission = mjtTrn(model.actuator_trntype[actuator])
+    if transmission == mjtTrn.mjTRN_BODY:
+        return np.array([target])
+    if transmission == mjtTrn.mjTRN_TENDON:
+        path = model.tendon_adr[target] + np.arange(model.tendon_num[target])
+        joints = model.wrap_objid[path[model.wrap_type[path] == int(mjtWrap.mjWRAP_JOINT)]]
+        sites = model.wrap_objid[path[model.wrap_type[path] == int(mjtWrap.mjWRAP_SITE)]]
+        return np.append(model.jnt_bodyid[joints], model.site_bodyid[sites])
+    if second_site >= 0:  # a slider-crank, or a site with a reference site
+        return model.site_bodyid[[target, second_site]]
+    return (model.site_bodyid if transmission == mjtTrn.mjTRN_SITE else model.jnt_bodyid)[[target]]
+
+
+def _root_coordinates(model: mujoco.MjModel, start: mujoco.MjData, root: int) -> tuple[range, int | None]:
+    """The entries of qpos for the position on the ground, which are neighbours, and for the height."""
+    joints = np.flatnonzero(model.jnt_bodyid == root)
+    entries = model.jnt_qposadr[joints]
+    if FREE in model.jnt_type[joints]:
+        first = int(entries[0])
+        return range(first, first + 2), first + 2
+    is_slide = model.jnt_type[joints] == SLIDE
+    rise = np.abs(start.xaxis[joints, 2])
+    is_leading = np.logical_and.accumulate(is_slide)  # a slide that follows a hinge turns with it
+    level = entries[is_leading & (rise < 0.1) & ~model.jnt_limited[joints]].tolist()
+    position = range(level[0], level[0] + 1 + (level[0] + 1 in level)) if level else range(0)
+    return position, min(entries[is_slide & (rise >= 0.1)].tolist(), default=None)
+
+
+def servo_ranges(model: mujoco.MjModel, keyframe: int, swing: float) -> np.ndarray:
     """Control ranges [2, nu], narrowed for the position servos of hinges to `swing` radians about the start pose."""
-    ranges, joints = model.actuator_ctrlrange.T.copy(), driven_joints(model)
-    for actuator in np.flatnonzero((joints >= 0) & (model.jnt_type[joints] == HINGE)):
-        gain, (offset, stiffness) = model.actuator_gainprm[actuator, 0], model.actuator_biasprm[actuator, :2]
-        is_plain = model.actuator_dyntype[actuator] != int(mujoco.mjtDyn.mjDYN_INTEGRATOR)
-        if model.actuator_biastype[actuator] == int(mujoco.mjtBias.mjBIAS_AFFINE) and stiffness < 0 < gain and is_plain:
-            control, gear = model.actuator_ctrladr[actuator], model.actuator_gear[actuator, 0]
-            length = gear * start.qpos[model.jnt_qposadr[joints[actuator]]]
+    start = posed(model, keyframe)
+    ranges = model.actuator_ctrlrange.T.copy()
+    on_joints = np.isin(model.actuator_trntype, (int(mjtTrn.mjTRN_JOINT), int(mjtTrn.mjTRN_JOINTINPARENT)))
+    for actuator in np.flatnonzero(on_joints):
+        joint = model.actuator_trnid[actuator, 0]
+        gain, offset, stiffness = _servo_law(model, actuator)
+        if model.jnt_type[joint] == HINGE and stiffness < 0 < gain:
+            control = model.actuator_ctrladr[actuator]
+            gear = model.actuator_gear[actuator, 0]
+            length = gear * start.qpos[model.jnt_qposadr[joint]]
             holding = np.clip(start.ctrl[control] or -(offset + stiffness * length) / gain, *ranges[:, control])
             reach = abs(swing * gear * stiffness / gain)
             ranges[:, control] = np.clip([holding - reach, holding + reach], *ranges[:, control])
     return ranges
+
+
+def _servo_law(model: mujoco.MjModel, actuator: int) -> tuple[float, float, float]:
+    """(gain, offset, stiffness) such that the force is a multiple of gain * ctrl + offset + stiffness * length."""
+    kind = mjtGain(model.actuator_gaintype[actuator])
+    if kind in (mjtGain.mjGAIN_PID, mjtGain.mjGAIN_DCMOTOR):  # a position input comes first; gainprm is not its gain
+        return (1, 0, -1) if model.actuator_ctrlspec[actuator] & int(mjtCtrlInput.mjINPUT_POS) else (0, 0, 0)
+    is_affine = kind == mjtGain.mjGAIN_FIXED and mjtBias(model.actuator_biastype[actuator]) == mjtBias.mjBIAS_AFFINE
+    if not is_affine or mjtDyn(model.actuator_dyntype[actuator]) == mjtDyn.mjDYN_INTEGRATOR:
+        return 0, 0, 0
+    return model.actuator_gainprm[actuator, 0], *model.actuator_biasprm[actuator, :2]

@@ -11,52 +11,58 @@ from wurl.skills.envs.mujoco.robot import Robot
 
 
 class StockBody(Robot):
-    """A model that ships with Gymnasium, paid for speed along x and for staying healthy, less its effort."""
+    """A model that ships with Gymnasium, rewarded for speed along x and for staying healthy, less its effort."""
 
+    observes_position = False
     model_file: str
     control_cost: float
     healthy_reward = 0.0
     speed_reward = 1.0
 
+    def __init__(self, size: int, seed: int) -> None:
+        with warnings.catch_warnings(action="ignore"):  # HalfCheetah uses a deprecated attribute
+            model = self._spec().compile()
+        super().__init__(model, size, seed)
+
     def _spec(self) -> mujoco.MjSpec:
         return mujoco.MjSpec.from_file(str(resources.files("gymnasium") / "envs/mujoco/assets" / self.model_file))
 
-    def _load_model(self) -> mujoco.MjModel:
-        return self._spec().compile()
-
     def _reward(self, speed: np.ndarray, healthy: np.ndarray) -> np.ndarray:
-        effort = self.control_cost * np.square(self.ctrl).sum(1)
+        effort = self.control_cost * np.square(self.simulator.ctrl).sum(1)
         return self.speed_reward * speed + self.healthy_reward * healthy - effort
 
 
 class HalfCheetah(StockBody):
-    model_file, frame_skip, position_size = "half_cheetah.xml", 5, 1
-    reset_noise, normal_velocity_noise = 0.1, True
+    model_file = "half_cheetah.xml"
+    frame_skip = 5
+    reset_noise = 0.1
+    normal_velocity_noise = True
     control_cost = 0.1
-
-    def _load_model(self) -> mujoco.MjModel:
-        with warnings.catch_warnings(action="ignore"):  # this file uses a deprecated attribute
-            return super()._load_model()
 
     def _upside_down(self) -> np.ndarray:
         return np.cos(self.qpos[:, 2]) < 0
 
 
 class Swimmer(StockBody):
-    model_file, frame_skip, position_size = "swimmer.xml", 4, 2
-    reset_noise, control_cost = 0.1, 1e-4
+    model_file = "swimmer.xml"
+    frame_skip = 4
+    reset_noise = 0.1
+    control_cost = 1e-4
 
 
 class Walker2d(StockBody):
-    model_file, frame_skip, position_size = "walker2d_v5.xml", 4, 1
-    reset_noise, control_cost, healthy_reward = 5e-3, 1e-3, 1.0
-    draft_substeps = 2
+    model_file = "walker2d_v5.xml"
+    frame_skip = 4
+    reset_noise = 5e-3
+    control_cost = 1e-3
+    healthy_reward = 1.0
+    coarse_substeps = 2
 
     def _observed_after_qpos(self) -> list[np.ndarray]:
         return [self.qvel.clip(-10, 10)]
 
     def _healthy(self) -> np.ndarray:
-        height, pitch = self.qpos[:, 1], self.qpos[:, 2]
+        height, pitch = self.qpos[:, 1:3].T
         return (height > 0.8) & (height < 2) & (np.abs(pitch) < 1)
 
 
@@ -68,34 +74,53 @@ class Hopper(Walker2d):
         return tame & (self.qpos[:, 1] > 0.7) & (np.abs(self.qpos[:, 2]) < 0.2)
 
 
-class Ant(StockBody):
-    model_file, frame_skip, position_size = "ant.xml", 5, 2
-    draft_substeps, pays_for_contacts = 3, True  # finer drafts give faster gaits, which fall when switched
-    reset_noise, normal_velocity_noise = 0.1, True
-    control_cost, healthy_reward = 0.5, 1.0
-    derived_fields, contact_bodies = ("xpos",), slice(1, None)
+class FreeBody(StockBody):
+    """One whose root has a free joint."""
+
+    has_contact_cost = True
+    contact_bodies = slice(1, None)
+
+    def _upside_down(self) -> np.ndarray:
+        return self.qpos[:, 4] ** 2 + self.qpos[:, 5] ** 2 > 0.5  # the body's own z axis points below the horizon
+
+    def risk(self, state: Tensor) -> Tensor:
+        _, x, y, _ = state[..., 3 - self.hidden : 7 - self.hidden].unbind(-1)
+        return (2 * (x**2 + y**2)).square()  # (1 - cos tilt)², so that leaning a little is nearly free
+
+
+class Ant(FreeBody):
+    model_file = "ant.xml"
+    frame_skip = 5
+    coarse_substeps = 3  # more give faster gaits, which fall when switched
+    reset_noise = 0.1
+    normal_velocity_noise = True
+    control_cost = 0.5
+    healthy_reward = 1.0
+    derived_fields = ("xpos",)
 
     def _observed_after_qpos(self) -> list[np.ndarray]:
-        return [self.qvel, self.contacts[:, self.contact_bodies].clip(-1, 1)]
+        return [self.qvel, self.simulator.contacts[:, self.contact_bodies].clip(-1, 1)]
 
     def _tracked_x(self) -> np.ndarray:
-        return self.derived["xpos"][:, 1, 0].copy()
+        return self.simulator.derived["xpos"][:, 1, 0]
 
     def _healthy(self) -> np.ndarray:
         return (self.qpos[:, 2] >= 0.2) & (self.qpos[:, 2] <= 1)
 
     def risk(self, state: Tensor) -> Tensor:
-        height = state[..., 2 * self.observes_position]  # a leap above 1 ends the episode
+        height = state[..., 2 - self.hidden]  # a leap above 1 ends the episode
         return super().risk(state) + ((height - 0.75) / 0.25).relu().square()
 
     def _reward(self, speed: np.ndarray, healthy: np.ndarray) -> np.ndarray:
-        return super()._reward(speed, healthy) - 5e-4 * np.square(self.contacts.clip(-1, 1)).sum((1, 2))
+        return super()._reward(speed, healthy) - 5e-4 * np.square(self.simulator.contacts.clip(-1, 1)).sum((1, 2))
 
 
 class PaperAnt(Ant):
     """Weaker motors, the position in the observation, no termination and no task reward."""
 
-    observes_position, contact_bodies, pays_for_contacts = True, slice(None), False
+    observes_position = True
+    contact_bodies = slice(None)
+    has_contact_cost = False
     gear = 30
 
     def _spec(self) -> mujoco.MjSpec:
@@ -111,21 +136,25 @@ class PaperAnt(Ant):
         return np.zeros(self.size)
 
 
-class Humanoid(StockBody):
-    model_file, frame_skip, position_size = "humanoid.xml", 5, 2
-    reset_noise, control_cost, healthy_reward, speed_reward = 1e-2, 0.1, 5.0, 1.25
-    derived_fields, contact_bodies = ("cinert", "cvel", "qfrc_actuator", "xipos"), slice(1, None)
-    pays_for_contacts = True
+class Humanoid(FreeBody):
+    model_file = "humanoid.xml"
+    frame_skip = 5
+    reset_noise = 1e-2
+    control_cost = 0.1
+    healthy_reward = 5.0
+    speed_reward = 1.25
+    derived_fields = "cinert", "cvel", "qfrc_actuator", "xipos"
 
     def _observed_after_qpos(self) -> list[np.ndarray]:
-        inertia, velocity, force = (self.derived[name] for name in ("cinert", "cvel", "qfrc_actuator"))
-        return [self.qvel, inertia[:, 1:], velocity[:, 1:], force[:, 6:], self.contacts[:, self.contact_bodies]]
+        inertia, velocity, force = (self.simulator.derived[name] for name in ("cinert", "cvel", "qfrc_actuator"))
+        contacts = self.simulator.contacts[:, self.contact_bodies]
+        return [self.qvel, inertia[:, 1:], velocity[:, 1:], force[:, 6:], contacts]
 
     def _tracked_x(self) -> np.ndarray:
-        return self.derived["xipos"][:, :, 0] @ self.model.body_mass / self.model.body_mass.sum()
+        return self.simulator.derived["xipos"][:, :, 0] @ self.model.body_mass / self.model.body_mass.sum()
 
     def _healthy(self) -> np.ndarray:
         return (self.qpos[:, 2] > 1) & (self.qpos[:, 2] < 2)
 
     def _reward(self, speed: np.ndarray, healthy: np.ndarray) -> np.ndarray:
-        return super()._reward(speed, healthy) - np.minimum(5e-7 * np.square(self.contacts).sum((1, 2)), 10)
+        return super()._reward(speed, healthy) - np.minimum(5e-7 * np.square(self.simulator.contacts).sum((1, 2)), 10)

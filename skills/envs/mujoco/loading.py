@@ -12,8 +12,6 @@ import numpy as np
 from wurl.errors import WurlError
 from wurl.skills.envs.mujoco.names import decoded, entry_names, model_name
 
-# Rounded to six digits; as written; rounded, with the inertias that an attached model's own compiler gave.
-SAVING = ("savecompiled", True), ("savecompiled", False), ("saveinertial", True)
 TOLERANCES = {  # relative and absolute
     **dict.fromkeys(("body_mass", "dof_M0"), (1e-3, 0)),
     **dict.fromkeys(("qpos0", "key_qpos", "body_pos", "body_ipos", "geom_pos", "geom_size"), (0, 1e-4)),
@@ -50,11 +48,11 @@ def opened(xml_file: str) -> Iterator[tuple[mujoco.MjSpec, mujoco.MjModel]]:
 
 
 def saved_as_mjz(xml_file: str) -> bytes:
-    """The model and its assets, in the first of MuJoCo's ways of saving that keeps the physics."""
-    for setting, value in SAVING:
+    """The model and its assets, as MuJoCo saves them: to six digits, or as written if that changes the physics."""
+    for is_rounded in True, False:
         with opened(xml_file) as (spec, model), tempfile.TemporaryDirectory() as folder:
             spec.modelname = model_name(xml_file)
-            setattr(spec.compiler, setting, value)
+            spec.compiler.savecompiled = is_rounded
             with suppress(ValueError, mujoco.FatalError):
                 spec.encode(f"{folder}/model.mjz")
                 if _are_alike(model, mujoco.MjSpec.from_file(f"{folder}/model.mjz").compile()):

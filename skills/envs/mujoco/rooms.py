@@ -41,12 +41,14 @@ class Room(Robot):
     """The observation is x, y, heading, the object's x and y, the heading's cosine and sine, and five velocities."""
 
     walls: tuple[Box, ...]
-    thing: dict[str, object]
-    frame_skip, position_size, observes_position, reset_noise = 8, 2, True, 0.05
+    movable: dict[str, object]
+    frame_skip = 8
+    reset_noise = 0.05
     object_columns = range(3, 5)
 
-    def _load_model(self) -> mujoco.MjModel:
-        return add_walls(mujoco.MjSpec.from_string(ROOM.format(**self.thing)), self.walls).compile()
+    def __init__(self, size: int, seed: int) -> None:
+        spec = mujoco.MjSpec.from_string(ROOM.format(**self.movable))
+        super().__init__(add_walls(spec, self.walls).compile(), size, seed)
 
     def _observed_after_qpos(self) -> list[np.ndarray]:
         return [np.cos(self.qpos[:, 2]), np.sin(self.qpos[:, 2]), self.qvel]
@@ -67,7 +69,7 @@ class PointPush(Room):
         ((2, 6), (6, 14)),
         ((-2, 2), (10, 14)),
     )
-    thing = {"x": 0, "y": 4, "damping": 25, "shape": 'type="box" size="1.9 1.9 1"'}  # noqa: RUF012
+    movable = {"x": 0, "y": 4, "damping": 25, "shape": 'type="box" size="1.9 1.9 1"'}  # noqa: RUF012
 
 
 class PointBilliard(Room):
@@ -79,4 +81,4 @@ class PointBilliard(Room):
         ((-7.5, 7.5), (-7.5, -4.5)),
         ((-7.5, 7.5), (10.5, 13.5)),
     )
-    thing = {"x": 0, "y": 3, "damping": 2, "shape": 'size="1"'}  # noqa: RUF012
+    movable = {"x": 0, "y": 3, "damping": 2, "shape": 'size="1"'}  # noqa: RUF012

@@ -30,9 +30,6 @@ class Course(NamedTuple):
         along, (near, far) = self.arm
         return [self.back, self.arm, (along, (-far, -near))]
 
-    def build(self, spec: mujoco.MjSpec) -> mujoco.MjSpec:
-        return add_walls(spec, self.walls)
-
     def reward(self, qpos: np.ndarray) -> np.ndarray:
         return -np.linalg.norm(qpos[:, :2] - self.goal, axis=1)
 
@@ -63,11 +60,12 @@ POINT = """
 
 class PointWall(Robot):
     course = Course(goal=(25, 0), back=((13.7, 14.3), (-2, 2)), arm=((12, 14), (1.7, 2.3)))
-    frame_skip, position_size, observes_position = 2, 2, True
-    reset_noise, normal_velocity_noise = 0.1, True
+    frame_skip = 2
+    reset_noise = 0.1
+    normal_velocity_noise = True
 
-    def _load_model(self) -> mujoco.MjModel:
-        return self.course.build(mujoco.MjSpec.from_string(POINT)).compile()
+    def __init__(self, size: int, seed: int) -> None:
+        super().__init__(add_walls(mujoco.MjSpec.from_string(POINT), self.course.walls).compile(), size, seed)
 
     def _reward(self, speed: np.ndarray, healthy: np.ndarray) -> np.ndarray:
         return self.course.reward(self.qpos)
@@ -78,7 +76,7 @@ class AntWall(PaperAnt):
     gear = 50
 
     def _spec(self) -> mujoco.MjSpec:
-        return self.course.build(super()._spec())
+        return add_walls(super()._spec(), self.course.walls)
 
     def _reward(self, speed: np.ndarray, healthy: np.ndarray) -> np.ndarray:
         return self.course.reward(self.qpos)
