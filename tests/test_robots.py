@@ -49,14 +49,22 @@ def write_rover(folder, text=ROVER):
     return folder / "my rover.xml"
 
 
-@pytest.fixture(scope="module")
-def rover(tmp_path_factory):
+def train_rover(folder, steps):
     """Skills in the body's frame, whose model's files are then deleted."""
-    file = write_rover(folder := tmp_path_factory.mktemp("rover é"))
-    given = {"env": file, "frame": "body", "skills": 6, "rest": True, "steps": 150_000, "simulations": 56, "seed": 3}
-    result = execute(Pretraining.parse(SMALL | given))
+    given = {"frame": "body", "skills": 6, "rest": True, "steps": steps, "simulations": 56, "seed": 3}
+    result = execute(Pretraining.parse(SMALL | given | {"env": write_rover(folder)}))
     shutil.rmtree(folder)
     return result
+
+
+@pytest.fixture(scope="module")
+def rover(tmp_path_factory):
+    return train_rover(tmp_path_factory.mktemp("rover é"), 4000)
+
+
+@pytest.fixture(scope="module")
+def trained_rover(tmp_path_factory):
+    return train_rover(tmp_path_factory.mktemp("trained"), 150_000)
 
 
 def test_a_model_steps_as_mujoco_steps_it():
@@ -136,9 +144,9 @@ def test_a_stock_id_never_takes_the_stock_model_for_a_users(tmp_path, monkeypatc
     assert make_env("Ant-v5", {"xml_file": "ant.xml"}, 1, 0).action_space.shape == (12,)
 
 
-def test_body_frame_skills_go_forward_back_and_round_and_one_stands(rover):
-    cards = rover["skills"]
-    assert rover["name"] == "my-rover" and len(cards) == 7
+@pytest.mark.slow
+def test_body_frame_skills_go_forward_back_and_round_and_one_stands(trained_rover):
+    cards = trained_rover["skills"]
     assert cards[0]["forward"] > 0.4 and cards[1]["forward"] < -0.4
     assert cards[4]["turn"] > 60 and cards[5]["turn"] < -60
     assert cards[6]["speed"] < 0.1 and abs(cards[6]["turn"]) < 20
@@ -146,6 +154,7 @@ def test_body_frame_skills_go_forward_back_and_round_and_one_stands(rover):
 
 def test_body_frame_skills_act_alike_at_any_yaw_and_place(rover):
     library, rng = wurl.load(rover["reference"]), np.random.default_rng(0)
+    assert rover["name"] == "my-rover" and len(library) == 7
     seen = 0.2 * rng.normal(size=(7, library.observation_size))
     seen[:, 10] += 1
     seen[:, 10:14] /= np.linalg.norm(seen[:, 10:14], axis=1, keepdims=True)
@@ -180,6 +189,7 @@ def test_the_file_describes_itself_and_carries_the_robot(rover, tmp_path):
     assert stored.read("wedge.obj").decode() == WEDGE
 
 
+@pytest.mark.slow
 def test_another_store_needs_only_the_exported_file(rover, tmp_path, monkeypatch):
     wurl.export(rover["reference"], file := tmp_path / "rover.onnx")
     monkeypatch.setenv("WURL_HOME", str(tmp_path / "elsewhere"))
@@ -189,14 +199,19 @@ def test_another_store_needs_only_the_exported_file(rover, tmp_path, monkeypatch
     assert wurl.evaluate(file, env=weaker, episodes=3)["env_changed"]
 
 
-def test_a_controller_reaches_unseen_goals_and_the_library_grows(rover):
-    given = {"library": rover["reference"], "horizon": 5, "steps": 350_000, "simulations": 64, "episodes": 10}
+@pytest.mark.slow
+def test_a_controller_reaches_unseen_goals(trained_rover):
+    given = {"library": trained_rover["reference"], "horizon": 5, "steps": 350_000, "simulations": 64, "episodes": 10}
     result = execute(ControllerTraining.parse(given))
     assert result["scores"]["goals_reached"] > 0.8 and result["horizon"] == 5
+
+
+def test_a_library_grows_on_the_robot_that_it_holds(rover):
     child = wurl.load(execute(Extending(library=rover["reference"], steps=3000, episodes=3, name="more"))["reference"])
     assert len(child) == 8 and child.robot == wurl.load(rover["reference"]).robot
 
 
+@pytest.mark.slow
 def test_an_arm_learns_to_put_its_hand_in_different_places(tmp_path):
     (file := tmp_path / "arm.xml").write_text(ARM)
     given = {"env": file, "features": "body:hand", "skills": 2, "steps": 20_000, "simulations": 16}

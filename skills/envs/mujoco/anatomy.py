@@ -111,7 +111,7 @@ def servo_ranges(model: mujoco.MjModel, keyframe: int, swing: float) -> np.ndarr
     start = posed(model, keyframe)
     ranges = model.actuator_ctrlrange.T.copy()
     on_joints = np.isin(model.actuator_trntype, (int(mjtTrn.mjTRN_JOINT), int(mjtTrn.mjTRN_JOINTINPARENT)))
-    for actuator in np.flatnonzero(on_joints):
+    for actuator in np.flatnonzero(on_joints).tolist():
         joint = model.actuator_trnid[actuator, 0]
         gain, offset, stiffness = _servo_law(model, actuator)
         if model.jnt_type[joint] == HINGE and stiffness < 0 < gain:

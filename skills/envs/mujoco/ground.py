@@ -10,7 +10,7 @@ from wurl.skills.envs.mujoco.anatomy import Anatomy, posed
 
 PLANE, BOX = int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_BOX)
 DOWN = np.array([0.0, 0, -1])
-FIRST_GROUP = np.uint8([1, 0, 0, 0, 0, 0])
+FIRST_GROUP = np.array([1, 0, 0, 0, 0, 0], np.uint8)
 
 
 class Ground:

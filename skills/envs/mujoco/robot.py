@@ -154,7 +154,7 @@ class Robot(BatchEnv):
         own = self.anatomy
         pose = [entry for entry in own.qpos if entry not in own.position]
         for values, entries in (self.qpos, pose), (self.qvel, own.qvel), (self.simulator.act, own.act):
-            values[np.ix_(ids, entries)] = values[np.ix_(donors, entries)]
+            values[ids[:, None], entries] = values[donors[:, None], entries]
         if own.is_free:  # the skill before may have had any heading, even one not yet learned
             half_turn = np.exp(1j * self.rng.uniform(0, 2 * np.pi, len(ids)))
             w, x, y, z = own.qpos[3:7]

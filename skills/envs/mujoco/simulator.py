@@ -80,20 +80,19 @@ class Simulator:
         before = self.batch.state.copy()
         velocity = self.qvel.copy()
         self.ctrl[:] = ctrl
-        failed = []
+        diverged = np.zeros(self.size, bool)
         try:
             self.batch.step(nstep=self.substeps)
         except SimulationError as error:
-            failed = error.ids
-        is_sound = (np.abs(self.qvel - velocity) < self.largest_jump).all(1)
-        is_sound &= (np.abs(self.act) < mujoco.mjMAXVAL).all(1)
-        diverged = ~is_sound | self.batch.warning.any((1, 2))
-        diverged[failed] = True
+            diverged[error.ids] = True
         if self.has_contact_forces:
             self._read_contacts()
-        if not diverged.any():
+        is_smooth = np.abs(self.qvel - velocity) < self.largest_jump
+        is_bounded = np.abs(self.act) < mujoco.mjMAXVAL
+        if is_smooth.all() and is_bounded.all() and not self.batch.warning.any() and not diverged.any():
             return diverged
 
+        diverged |= ~is_smooth.all(1) | ~is_bounded.all(1) | self.batch.warning.any((1, 2))
         self.batch.warning[:] = 0
         if not np.isfinite(ctrl).all():
             raise WurlError("an action was not finite")
