@@ -86,7 +86,7 @@ class Coupling:
     """
 
     def __init__(self, x: Tensor, y: Tensor, directions: Tensor, sorted_by: Sequence[Tensor] = ()) -> None:
-        """`sorted_by` is `centred` of x and of y, for a caller that has them."""
+        """`sorted_by` is x and y less a centre of each, which by default is its mean."""
         keys = sorted_by or (centred(x), centred(y))
         self.size = x.shape[-2]
         plan = rank_plan(self.size, y.shape[-2], x.dtype, x.device)
@@ -108,7 +108,8 @@ class Coupling:
 
 def _matched(points: Tensor, projections: Tensor, ranks: Tensor) -> tuple[Tensor, Tensor]:
     """The index [..., p, e] and the coordinates [..., p, e, d] of the point in each entry of the plan."""
-    index, rows = at_ranks(argsort(projections), ranks), points.flatten(0, -2)
+    index = at_ranks(argsort(projections), ranks)
+    rows = points.flatten(0, -2)
     flat = index
     if points.ndim > 2:
         flat = index + torch.arange(0, len(rows), points.shape[-2], device=rows.device).view(*points.shape[:-2], 1, 1)

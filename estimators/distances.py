@@ -11,11 +11,15 @@ from torch import Tensor
 
 from wurl.estimators import dual
 from wurl.estimators.coupling import Coupling, at_ranks, centred, project, random_directions, rank_plan, root, sort
+from wurl.estimators.exact import exact_distance
+from wurl.estimators.exact import exact_plan as exact_plan
+from wurl.estimators.scaling import rescaled, robust_mean
 
 Sample = Tensor | ArrayLike
 
 # Directions go in chunks of about this many numbers, which bounds memory and keeps a CPU's work in its cache.
-CPU_CHUNK, GPU_CHUNK = 2**19, 2**27
+CPU_CHUNK = 2**19
+GPU_CHUNK = 2**27
 MAX_PAIRS = 10**8  # for the estimators that build an n-by-m matrix
 
 
@@ -23,40 +27,40 @@ def sliced_wasserstein(
     x: Sample, y: Sample, projections: int = 100, order: float = 1, generator: torch.Generator | None = None
 ) -> Tensor:
     """(mean over directions v of sum_ij P_ij |v.x_i - v.y_j|^order)^(1 / order), P being the optimal plan along v."""
-    x, y = _samples(x, y, order)
+    x, y, unit = rescaled(*_samples(x, y, order), order)
     plan = rank_plan(x.shape[-2], y.shape[-2], x.dtype, x.device)
-    centre = x.detach().flatten(0, -2).mean(0)  # far from the origin, float32 projections would lose small gaps
+    centre = robust_mean(x.flatten(0, -2))  # far from the origin, float32 projections would lose small gaps
     x, y = x - centre, y - centre
 
     def total_cost(directions: Tensor) -> Tensor:
         gaps = at_ranks(sort(project(x, directions)), plan.rows) - at_ranks(sort(project(y, directions)), plan.columns)
         return (gaps.abs() ** order * plan.mass).sum((-1, -2))
 
-    return root(_mean_over_directions(total_cost, x, y, projections, 1, generator), order)
+    return unit * root(_mean_over_directions(total_cost, x, y, projections, 1, generator), order)
 
 
 def projected_wasserstein(
     x: Sample, y: Sample, projections: int = 100, order: float = 1, generator: torch.Generator | None = None
 ) -> Tensor:
     """(mean over directions v of sum_ij P_ij |x_i - y_j|^order)^(1 / order), P being the optimal plan along v."""
-    x, y = _samples(x, y, order)
-    keys = centred(x), centred(y)
+    x, y, unit = rescaled(*_samples(x, y, order), order)
+    keys = [points.detach() - robust_mean(points) for points in (x, y)]
 
     def total_cost(directions: Tensor) -> Tensor:
         return Coupling(x, y, directions, keys).total_cost(order).sum(-1)
 
-    return root(_mean_over_directions(total_cost, x, y, projections, x.shape[-1], generator), order)
+    return unit * root(_mean_over_directions(total_cost, x, y, projections, x.shape[-1], generator), order)
 
 
 def amortized_credit(x: Sample, y: Sample, projections: int = 100, generator: torch.Generator | None = None) -> Tensor:
     """Each point's share [..., n] of the projected distance: the mean over directions of sum_j P_ij |x_i - y_j|."""
-    x, y = _samples(x, y)
-    keys = centred(x), centred(y)
+    x, y, unit = rescaled(*_samples(x, y))
+    keys = [points.detach() - robust_mean(points) for points in (x, y)]
 
     def credit(directions: Tensor) -> Tensor:
         return Coupling(x, y, directions, keys).credit()
 
-    return _mean_over_directions(credit, x, y, projections, x.shape[-1], generator)
+    return unit * _mean_over_directions(credit, x, y, projections, x.shape[-1], generator)
 
 
 def smoothed_wasserstein(
@@ -71,23 +75,25 @@ def smoothed_wasserstein(
 
     By default the smoothing is a tenth of the mean distance from x to y, and the bandwidth half the samples' spread.
     """
-    x, y = _samples(x, y)
+    x, y, unit = rescaled(*_samples(x, y))
     _check_pairs(x, y)
     if x.ndim > 2 or y.ndim > 2:
         raise ValueError(f"x and y must have shape [points, dimensions]; got {list(x.shape)} and {list(y.shape)}")
     for name, value in {"smoothing": smoothing, "bandwidth": bandwidth, "features": features}.items():
         if value is not None and not 0 < value < math.inf:
             raise ValueError(f"{name} must be above 0; got {value}")
-    cost, phi = dual.distances(x, y), dual.RandomFeatures(x.shape[-1], features, generator)
+    scale = float(unit)
+    cost = dual.distances(x, y)
+    phi = dual.RandomFeatures(x.shape[-1], features, generator)
     least = (cost.max() - cost.min()).item() / dual.WIDEST_COSTS
-    smoothing = smoothing or max(0.1 * cost.mean().item(), least, 1e-30)
-    if smoothing < least:
-        raise ValueError(f"smoothing must be at least {least:.3g} for these samples; got {smoothing:.3g}")
+    if smoothing and smoothing / scale < least:
+        raise ValueError(f"smoothing must be at least {least * scale:.3g} for these samples; got {smoothing:.3g}")
+    smoothing = smoothing / scale if smoothing else max(0.1 * cost.mean().item(), least, 1e-300)
     with torch.no_grad():
         sides = [centred(x), centred(y)]
-        bandwidth = bandwidth or 0.5 * torch.cat(sides).norm(dim=1).mean().item() or 1
+        bandwidth = bandwidth / scale if bandwidth else 0.5 * torch.cat(sides).norm(dim=1).mean().item() or 1
         f, h = dual.fit_potentials(phi(sides[0], bandwidth), phi(sides[1], bandwidth), cost, smoothing, 1e-3)
-    return dual.damped_dual(f, h, cost, smoothing).mean().to(x.dtype)
+    return unit * dual.damped_dual(f, h, cost, smoothing).mean().to(x.dtype)
 
 
 def exact_wasserstein(x: Sample, y: Sample) -> Tensor:
@@ -95,24 +101,10 @@ def exact_wasserstein(x: Sample, y: Sample) -> Tensor:
     x, y = _samples(x, y)
     _check_pairs(x, y)
     batch = torch.broadcast_shapes(x.shape[:-2], y.shape[:-2])
-    xs, ys = (points.detach().cpu().double().expand(*batch, -1, -1) for points in (x, y))
-
-    def solve(index: tuple[int, ...]) -> float:
-        (a, a_counts), (b, b_counts) = (np.unique(side[index].numpy(), axis=0, return_counts=True) for side in (xs, ys))
-        cost = torch.cdist(torch.from_numpy(a), torch.from_numpy(b), compute_mode="donot_use_mm_for_euclid_dist")
-        if not cost.isfinite().all():
-            return math.nan
-        return float((exact_plan(a_counts, b_counts, cost) * cost).sum())
-
+    xs, ys = (points.detach().cpu().double().expand(*batch, -1, -1).numpy() for points in (x, y))
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        return x.new_tensor(list(pool.map(solve, np.ndindex(*batch)))).reshape(batch)
-
-
-def exact_plan(sources: np.ndarray, targets: np.ndarray, cost: Tensor) -> Tensor:
-    """The optimal plan [n, m] between masses in these proportions."""
-    import ot  # takes seconds, and most training never needs it
-
-    return torch.from_numpy(ot.emd(sources / sources.sum(), targets / targets.sum(), cost.numpy(), numItermax=10**9))
+        distances = list(pool.map(lambda index: exact_distance(xs[index], ys[index]), np.ndindex(*batch)))
+    return x.new_tensor(distances).reshape(batch)
 
 
 def _samples(x: Sample, y: Sample, order: float = 1) -> tuple[Tensor, Tensor]:
@@ -126,7 +118,8 @@ def _samples(x: Sample, y: Sample, order: float = 1) -> tuple[Tensor, Tensor]:
     if not 1 <= order < math.inf:
         raise ValueError(f"order must be a finite number of at least 1; got {order}")
     narrow = all(side.is_floating_point() and side.dtype != torch.float64 for side in (x, y))
-    dtype, device = torch.float32 if narrow else torch.float64, y.device if x.is_cpu else x.device
+    dtype = torch.float32 if narrow else torch.float64
+    device = y.device if x.is_cpu else x.device
     return x.to(device, dtype), y.to(device, dtype)
 
 
@@ -149,7 +142,8 @@ def _mean_over_directions(
     pairs = math.prod(np.broadcast_shapes(x.shape[:-2], y.shape[:-2]))
     per_direction = pairs * (x.shape[-2] + y.shape[-2]) * width
     chunk = max(1, (CPU_CHUNK if x.is_cpu else GPU_CHUNK) // per_direction)
-    chunks, threads = random_directions(projections, x, generator).split(chunk), torch.get_num_threads()
+    chunks = random_directions(projections, x, generator).split(chunk)
+    threads = torch.get_num_threads()
     workers = min(threads, len(chunks), max(1, GPU_CHUNK // per_direction))
     if workers == 1 or not x.is_cpu or x.requires_grad or y.requires_grad:
         return sum(map(total, chunks), x.new_zeros(())) / projections

@@ -11,7 +11,7 @@ from torch import Tensor
 MOST_STEPS = 1000
 RIDGE = 1e-4  # features that the sample barely tells apart take small steps
 WIDEST_COSTS = 300  # in units of the smoothing; a wider range would overflow float64
-MOST_EXCESS = 3  # a point with too much mass pulls no harder than this, or its potential would overshoot
+MOST_EXCESS = 3  # clips the gradient of a point with too much mass, whose potential would overshoot
 
 
 class RandomFeatures:
@@ -58,7 +58,8 @@ def fit_potentials(
     ascend_x, ascend_y = _Ascent(phi_x), _Ascent(phi_y)
     u, v = kernel.new_zeros(len(phi_x)), kernel.new_zeros(len(phi_y))  # f and -h, in units of the smoothing
     for step in range(MOST_STEPS):
-        before, u = u, ascend_x(u, kernel @ v.exp() / len(v))
+        before = u
+        u = ascend_x(u, kernel @ v.exp() / len(v))
         v = ascend_y(v, u.exp() @ kernel / len(u))
         if step and (u - before).abs().max() < tolerance:
             break
@@ -72,7 +73,8 @@ class _Ascent:
         covariance.diagonal().add_(RIDGE * len(phi))
         self.whitened = torch.cholesky_solve(phi.T, torch.linalg.cholesky(covariance))
 
-    def __call__(self, potential: Tensor, reach: Tensor) -> Tensor:
-        mass = potential.exp() * reach
+    def __call__(self, potential: Tensor, kernel_mean: Tensor) -> Tensor:
+        mass = potential.exp() * kernel_mean
         total = mass.mean()  # the best constant term has a closed form
-        return potential - total.log() + self.phi @ (self.whitened @ (1 - (mass / total).clamp_max(MOST_EXCESS)))
+        gradient = 1 - (mass / total).clamp_max(MOST_EXCESS)
+        return potential - total.log() + self.phi @ (self.whitened @ gradient)

@@ -1,10 +1,22 @@
+import math
+from functools import partial
+
 import numpy as np
 import ot
 import pytest
 import torch
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
-from wurl.estimators import amortized_credit, exact_wasserstein, projected_wasserstein, sliced_wasserstein
+from wurl.estimators import (
+    amortized_credit,
+    exact_wasserstein,
+    projected_wasserstein,
+    sliced_wasserstein,
+    smoothed_wasserstein,
+)
 from wurl.estimators.coupling import random_directions
+from wurl.estimators.exact import exact_plan
 
 ESTIMATORS = [sliced_wasserstein, projected_wasserstein]
 
@@ -116,3 +128,86 @@ def test_cuda_agrees_with_float64_on_the_cpu(estimator):
     found = estimator(x.float().cuda(), y.float().cuda(), generator=seeded())
     assert found.is_cuda
     torch.testing.assert_close(found.cpu().double(), estimator(x, y, generator=seeded()), rtol=1e-3, atol=1e-4)
+
+
+def assignment(x, y):
+    """The distance of each x from its share of y, by SciPy's assignment solver on equal numbers of copies."""
+    count = math.lcm(len(x), len(y))
+    cost = cdist(x.repeat(count // len(x), 0), y.repeat(count // len(y), 0))
+    return cost[linear_sum_assignment(cost)].reshape(len(x), -1).mean(1)
+
+
+def close_to(value, rel=1e-9):
+    return pytest.approx(value, rel=rel, abs=0)
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e-160, 1e-15, 1, 1e15, 1e160, 1e300])
+def test_the_exact_distance_at_any_scale(scale):
+    x, y = clouds(30, 20)
+    assert exact_wasserstein(scale * x, scale * y).item() / scale == close_to(assignment(x, y).mean())
+
+
+@pytest.mark.parametrize("outliers", [[1e9], [1e12], [1e16], [1e250], [1e16, -1e40, 1e100], [1e16] * 50])
+@pytest.mark.parametrize("copies", [1, 3])
+def test_outliers_on_both_sides_add_nothing_to_the_exact_distance(outliers, copies):
+    x, y = clouds(30, 30 * copies)
+    far = np.outer(outliers, np.ones(5))
+    found = exact_wasserstein(np.vstack([x, far]), np.vstack([y, far.repeat(copies, 0)]))
+    assert found.item() == close_to(assignment(x, y).mean() * 30 / (30 + len(far)))
+
+
+def test_two_clusters_of_unlike_scales():
+    x, y = clouds(30, 30)
+    found = exact_wasserstein(np.vstack([1e-20 * x, x + 9]), np.vstack([1e-20 * y, x + 9]))
+    assert found.item() == close_to(1e-20 * assignment(x, y).mean() / 2)
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1, 1e20])
+@pytest.mark.parametrize("shared", [False, True])
+def test_the_exact_plan_matches_the_other_points_beside_an_outlier(scale, shared):
+    x, y = clouds(30, 30)
+    cost = np.pad(cdist(x, y), (0, 1), constant_values=1e16)
+    cost[-1, -1] = 0 if shared else 1e16
+    cost[-1, :-1] = 2e16
+    plan = exact_plan(np.ones(31), np.ones(31), torch.tensor(scale * cost)).numpy()
+    np.testing.assert_allclose(31 * (plan * cost).sum(1)[:-1], assignment(x, y))
+
+
+SCALED = {
+    "sliced": sliced_wasserstein,
+    "sliced, order 2": partial(sliced_wasserstein, order=2),
+    "projected": projected_wasserstein,
+    "projected, order 3": partial(projected_wasserstein, order=3),
+    "credit": amortized_credit,
+    "smoothed": smoothed_wasserstein,
+}
+
+
+@pytest.mark.parametrize("name", SCALED)
+@pytest.mark.parametrize(("dtype", "power"), [(np.float32, 120), (np.float32, 70), (np.float64, 1000)])
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_estimates_scale_with_their_samples(name, dtype, power, sign):
+    x, y = (side.astype(dtype) for side in clouds())
+    scale = 2.0 ** (sign * power)
+    found = SCALED[name](scale * x, scale * y, generator=seeded())
+    np.testing.assert_allclose(found.double() / scale, SCALED[name](x, y, generator=seeded()), rtol=1e-4)
+
+
+def test_a_given_smoothing_is_in_the_samples_units():
+    x, y = clouds()
+    found = smoothed_wasserstein(1e200 * x, 1e200 * y, 1e200, 3e200, generator=seeded())
+    assert found.item() / 1e200 == close_to(smoothed_wasserstein(x, y, 1, 3, generator=seeded()).item(), 1e-6)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_high_order_does_not_overflow(estimator):
+    x = torch.arange(10.0)[:, None]
+    assert estimator(x, x + 50, order=40).item() == close_to(50, 1e-5)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize(("dtype", "far"), [(torch.float32, 1e9), (torch.float32, 1e30), (torch.float64, 1e18)])
+def test_an_outlier_on_both_sides_leaves_the_other_points_apart(estimator, dtype, far):
+    x, y = clouds(40, 40)
+    found = estimator(*(torch.tensor([[far] * 5, *side.tolist()], dtype=dtype) for side in (x, y)), generator=seeded())
+    assert found.item() == close_to(estimator(x, y, generator=seeded()).item() * 40 / 41, 1e-4)
