@@ -1,7 +1,10 @@
 """Demonstrations give the same episodes however they were saved, or a message that names the cause."""
 
+import io
 import json
 import pickle
+import tracemalloc
+import zipfile
 
 import gymnasium
 import numpy as np
@@ -10,10 +13,9 @@ import pytest
 import torch
 
 from wurl import WurlError
-from wurl.pipeline.jobs.demonstrations import load_demos
+from wurl.pipeline.jobs.demonstrations import load_demos, read_demos
 from wurl.skills.config.guided import Imitating
 from wurl.skills.envs.catalog import make_env
-from wurl.skills.guided.demos.tables import read_csv
 
 LENGTHS = [4, 1, 6]
 RANDOM = np.random.default_rng(0)
@@ -26,6 +28,10 @@ DONE = np.diff(EPISODE, append=-1) != 0
 
 def load(path, env="Pendulum-v1", **options):
     return load_demos(Imitating(env=env, demos=path, **options), make_env(env, {}, 1, 0))
+
+
+def first_columns(path):
+    return [demo.arrays["observations"][:, 0].tolist() for demo in read_demos(str(path), allow_positions=True)]
 
 
 def assert_are_the_demos(episodes, with_last):
@@ -54,6 +60,13 @@ def table(with_last):
     return pandas.DataFrame(rows)
 
 
+def as_lerobot(frame):
+    columns = {"episode_index": frame.episode, "frame_index": frame.step, "timestamp": frame.step / 30}
+    columns["observation.state"] = list(frame.filter(like="obs").to_numpy())
+    columns["action"] = [None if np.isnan(action) else [action] for action in frame.action_0]
+    return pandas.DataFrame(columns | {"next.reward": frame.reward, "next.done": frame.done, "task_index": 0})
+
+
 SAVED = {
     "clean": lambda frame: frame.to_csv(index=False),
     "index column": lambda frame: frame.to_csv(),
@@ -67,6 +80,19 @@ SAVED = {
     "columns reversed": lambda frame: frame.iloc[:, ::-1].to_csv(),
     "sorted by step": lambda frame: frame.sort_values(["step", "episode"]).to_csv(),
     "steps alone": lambda frame: frame.drop(columns=["episode", "done"]).to_csv(),
+    "times alone": lambda frame: frame.drop(columns=["episode", "done"]).rename(columns={"step": "t"}).to_csv(),
+    "shuffled": lambda frame: frame.sort_values("step", ascending=False).sort_values("episode", kind="stable").to_csv(),
+    "named episodes": lambda frame: frame.assign(episode=frame.episode.map({0: "9", 1: "1.10", 2: "1.1"})).to_csv(),
+    "labels": lambda frame: frame.assign(state="walk", last_update="May", time="noon", act="go").to_csv(),
+    "flags in German": lambda frame: frame.assign(done=frame.done.map({True: "WAHR", False: "FALSCH"})).to_csv(),
+    "a state of any kind": lambda frame: frame.assign(state=frame.step.map({0: "[idle]", 1: 7, 2: "no"})).to_csv(),
+    "trailing delimiters": lambda frame: frame.to_csv().replace("\n", ",\n").replace(",\n", "\n", 1),
+    "lerobot": lambda frame: as_lerobot(frame).to_csv(),
+    "lerobot, merged": lambda frame: as_lerobot(frame.assign(episode=frame.episode % 2)).to_csv(),
+    "lerobot, one label": lambda frame: as_lerobot(frame.assign(episode=0)).to_csv(),
+    "lerobot, flat": lambda frame: frame.rename(
+        columns=lambda name: name.replace("obs_", "observation.state.")
+    ).to_csv(),
     "done alone": lambda frame: frame.drop(columns=["episode", "step"]).to_csv(),
 }
 
@@ -90,19 +116,35 @@ def with_cell(column, value):
         (with_cell("obs_1", np.nan).to_csv(), "demos.csv, row 4: obs_1 is empty, NaN"),
         ("Title\n\n" + with_cell("action_0", "inf").to_csv(), "demos.csv, row 6: action_0 is empty, NaN or infinite"),
         (with_cell("obs_2", "#DIV/0!").to_csv(), "row 4: obs_2 is '#DIV/0!', not a number"),
-        (with_cell("obs_2", "1,234.5").to_csv(), "row 4: the numbers mix"),
-        (with_cell("step", 1).to_csv(), "row 4: an earlier row has the same episode and step"),
+        (with_cell("obs_2", "1,234.5").to_csv(), "row 4: obs_2 is '1,234.5', not a number"),
+        (with_cell("obs_2", "1,234").to_csv(), "row 4: the numbers mix"),
+        ("obs_0;obs_1;obs_2\n0,5;0,5;1\n0,5;1.250;1\n", "row 3: the numbers mix"),
+        ('obs_0,obs_1,obs_2\n1,2,999\n1,2,"1,001"\n', "row 3: .* thousands separator"),
+        ("obs_0,obs_1,obs_2\n1,2,3\n1,2,3,5\n", "row 3: it has more cells than the header's 3"),
+        ("Title\nobs_0,obs_1,obs_2\n1,2,3\n1,5,2,5,3,5\n", "line 4"),
+        ("obs_0,obs_1,obs_2,obs_1\n1,2,3,4\n", "obs_1 twice"),
+        ("observation.state\n[1 2 3]\n[1 2]\n", "row 3: observation.state_2 is empty"),
+        ("obs_0,obs_1,obs_2,done\n1,2,3,nein\n1,2,3,ja\n", "row 2: done is 'nein', not a number"),
+        ("obs_0,obs_1,obs_2,trajName,t\n1,2,3,a,0\n1,2,3,b,1\n", "'trajName' seems to mark episodes"),
+        ("obs_0,t\n1,0\n1,0.1\n1,0.2\n1,0.19\n", "row 5: its time goes back, but not to the start"),
+        ("obs_0,t,episode\n1,0,7\n1,0.2,7\n1,0.01,7\n", "row 4: its episode .* goes back in time"),
+        ("x,y,state\n1,2,walk\n", "no numbers in the columns obs_0"),
+        pytest.param("obs_0" + "," * 3000 + "\n" * 3000, "most of its rows are empty", id="padding"),
+        (with_cell("episode", None).to_csv(), "row 4: its episode is empty"),
+        (with_cell("step", None).to_csv(), "row 4: its step or time is empty"),
+        (with_cell("action_0", None).to_csv(), "row 4: action_0 is empty"),
+        (with_cell("step", 1).to_csv(), "row 4: its episode repeats a step"),
         (table(False).drop(columns="obs_1").to_csv(), "no column 1 of the observations"),
         (
             table(False).drop(columns="obs_2").to_csv(),
             "row 2: observations have 2 columns, but the environment's have 3",
         ),
-        (table(False).to_csv() + "1,2\n", "row 13: it has 2 cells"),
+        (table(False).to_csv() + "1,2\n", "row 13: its step or time is empty"),
         (
             table(False)[["episode", "obs_0"]].add_suffix("_idx").to_csv().replace("0_idx", "0"),
             "seems to mark episodes",
         ),
-        (pandas.concat([table(False)] * 2).drop(columns="step").to_csv(), "row 13: episode 0 comes back"),
+        (pandas.concat([table(False)] * 2).drop(columns="step").to_csv(), "row 13: its episode comes back"),
         (table(False)[:4][::-1].drop(columns=["episode", "done"]).to_csv(), "just one step"),
         ("a,b,c\n1,2,3\n", "no header with the columns obs_0"),
         ("obs_0,obs_1,obs_2\n", "no rows"),
@@ -124,7 +166,39 @@ def test_a_faulty_csv_is_named_with_its_row(tmp_path, text, message):
 )
 def test_a_last_observation_stays_with_its_own_episode(tmp_path, text):
     (tmp_path / "demos.csv").write_text(text.replace(" ", "\n"))
-    assert [demo.observations[:, 0].tolist() for demo in read_csv(tmp_path / "demos.csv")] == [[1, 2, 3], [11, 12, 13]]
+    assert first_columns(tmp_path / "demos.csv") == [[1, 2, 3], [11, 12, 13]]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("t,x,y 0.0,1,0 0.1,2,0 0.1,3,0 0.2,4,0", [[1, 2, 3, 4]]),
+        ("t,x,y 0,1,0 0,2,0 1,3,0 1,4,0", [[1, 2, 3, 4]]),
+        ("t,x,y 0.0,1,0 0.0,2,0 0.1,3,0 0.0,4,0 0.0,5,0", [[1, 2, 3], [4, 5]]),
+        ("episode,timestamp,x,y 0,0.1,1,0 0,0.1,2,0 1,0.1,3,0 1,0.2,4,0", [[1, 2], [3, 4]]),
+        ("episode_index,timestamp,x,y 0,0,1,0 0,0.1,2,0 0,0,3,0 0,0.1,4,0", [[1, 2], [3, 4]]),
+        ("x,y,done 1,0, 2,0,1 3,0, 4,0,", [[1, 2], [3, 4]]),
+        ("x,y,done 1,0,1 2,0, 3,0,1 4,0,", [[1, 2], [3, 4]]),
+        ("x,y,timestamp 1,0, 2,0,", [[1, 2]]),
+        ("x,y,state 1,0,walk 2,0,run", [[1, 2]]),
+        ("x,y,state 1,0,7 2,0,8", [[1, 2]]),
+        ("x,y,last_update,first_name,abandoned,episode_return 1,0,5,a,0,1 2,0,6,b,1,2", [[1, 2]]),
+        ("x,y,obs_0,obs_1 1,0,5,0 2,0,6,0", [[5, 6]]),
+    ],
+)
+def test_recorded_positions(tmp_path, text, expected):
+    (tmp_path / "path.csv").write_text(text.replace(" ", "\n"))
+    assert first_columns(tmp_path / "path.csv") == expected
+
+
+@pytest.mark.parametrize("suffix", ["csv", "npz"])
+def test_the_last_next_observation_is_used(tmp_path, suffix):
+    following = np.concatenate([own[1:] for own in OBSERVATIONS])
+    frame = table(False).join(pandas.DataFrame(following).add_prefix("next_obs_"))
+    frame.to_csv(tmp_path / "demos.csv")
+    arrays = {name: frame.filter(regex=f"^{name}") for name in ("obs", "next_obs", "action", "reward", "done")}
+    np.savez(tmp_path / "demos.npz", **arrays, state=["walk"] * 11, timestamp=1.7e9)
+    assert_are_the_demos(load(tmp_path / f"demos.{suffix}"), with_last=True)
 
 
 @pytest.mark.parametrize(
@@ -133,6 +207,8 @@ def test_a_last_observation_stays_with_its_own_episode(tmp_path, text):
         ({"episode": [0, 1, 0, 1]}, "must be consecutive"),
         ({"episode_ends": [2, 4]}, "seems to mark episodes"),
         ({"states": np.ones((4, 3))}, "two arrays"),
+        ({"lengths": [10**15] * 3}, "at most 4 in all"),
+        ({"actions": np.ones((4, 1)), "rewards": np.ones(3)}, "unequal length"),
     ],
 )
 def test_an_ambiguous_npz_is_refused(tmp_path, arrays, message):
@@ -155,6 +231,39 @@ def test_npz_layouts_give_the_same_episodes(tmp_path, layout, with_last):
     arrays = {"observations": observations, "actions": join(ACTIONS), "rewards": join(REWARDS), marker: markers[marker]}
     np.savez(tmp_path / "demos.npz", **arrays)
     assert_are_the_demos(load(tmp_path / "demos.npz"), with_last)
+
+
+def test_one_long_episode_is_not_padded_to_gigabytes(tmp_path):
+    lengths = [2] * 199 + [200_000]
+    np.savez_compressed(tmp_path / "demos.npz", observations=np.zeros((sum(lengths), 3), np.float32), lengths=lengths)
+    with pytest.raises(WurlError, match="of 200000 steps, the episodes take more than 512 MB"):
+        load(tmp_path / "demos.npz")
+    assert load(tmp_path / "demos.npz", episode_steps=50).states.shape == (200, 51, 3)
+    assert [demo.steps for demo in read_demos(str(tmp_path / "demos.npz"))] == lengths
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "message"),
+    [
+        ((10**12, 3), "<f4", "more than 256 MB"),
+        ((10**7, 10), "|u1", "more than 256 MB"),
+        ((5 * 10**7, 1), "|u1", "10000000 rows"),
+        ((10**6, 0), "<f4", "must be an array of numbers"),
+        ((-(10**9), 3), "<f4", "plain numeric arrays"),
+        ((100, 3), "<f4", "plain numeric arrays"),
+    ],
+)
+def test_a_header_that_lies_takes_no_memory(tmp_path, shape, dtype, message):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"shape": shape, "descr": dtype, "fortran_order": False})
+    with zipfile.ZipFile(tmp_path / "demos.npz", "w") as archive:
+        archive.writestr("observations.npy", header.getvalue())
+    tracemalloc.start()
+    with pytest.raises(WurlError, match=message):
+        read_demos(str(tmp_path / "demos.npz"))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 10**6
 
 
 class Trap:
@@ -185,7 +294,7 @@ def test_a_faulty_npz_is_named_with_its_row(tmp_path):
         load(tmp_path / "unmarked.npz")
     observations[7, 2] = np.nan
     np.savez(tmp_path / "nan.npz", observations=observations, terminals=DONE)
-    with pytest.raises(WurlError, match=r"nan\.npz, row 7: column 2 of observations is NaN"):
+    with pytest.raises(WurlError, match=r"nan\.npz, row 7: column 2 of observations is empty, NaN"):
         load(tmp_path / "nan.npz")
 
 

@@ -37,7 +37,8 @@ def _closest_approaches(metadata: dict[str, Any], point: tuple[float, ...]) -> l
     gaps = []
     for card in metadata["skills"]:
         path = np.array(card["path"])[:, : len(axes)]
-        offsets, moves = point[: len(axes)] - (path[:-1] - path[0]), np.diff(path, axis=0)
+        offsets = point[: len(axes)] - (path[:-1] - path[0])
+        moves = np.diff(path, axis=0)
         along = ((offsets * moves).sum(1) / (np.square(moves).sum(1) + 1e-30)).clip(0, 1)
         gaps.append(float(np.linalg.norm(offsets - along[:, None] * moves, axis=1).min()))
     return gaps

@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from wurl.skills.envs.rollout import Rollout
 
@@ -35,6 +36,6 @@ class Episodes(NamedTuple):
 
     def padded(self, steps: int) -> Self:
         """With T set to `steps`, which cuts any longer trajectory."""
-        more, pad = steps - self.rewards.shape[1], torch.nn.functional.pad
+        more = steps - self.rewards.shape[1]
         states, actions = (pad(field, (0, 0, 0, more)) for field in (self.states, self.actions))
         return type(self)(states, actions, pad(self.rewards, (0, more)), self.lengths.clamp_max(steps))

@@ -1,8 +1,6 @@
-"""Demonstrations as read, and the rules that every format shares."""
+"""Demonstrations as read, and the checks that every format shares."""
 
-import re
-from collections.abc import Collection, Iterable, Iterator
-from itertools import islice, pairwise
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,86 +11,64 @@ from wurl.errors import WurlError
 from wurl.skills.guided.episodes import Episodes
 
 MOST_BYTES = 256 * 2**20
+MOST_PADDED_BYTES = 512 * 2**20
 
-# The names that files give to each field.
-NAMES = {
-    "observations": ("observations", "observation", "obs", "states", "state"),
-    "next_observations": ("next_observations", "next_observation", "next_obs", "next_states", "next_state"),
-    "actions": ("actions", "action", "acts", "act"),
-    "rewards": ("rewards", "reward", "rews"),
-    "episode": ("episode", "episodes", "episode_id", "episode_ids", "episode_index", "trajectory", "trajectory_id"),
-    "step": ("step", "timestep", "t"),
-    "starts": ("episode_starts", "episode_start", "is_first"),
-    "lengths": ("lengths", "episode_lengths"),
-    "ends": (
-        *("done", "dones", "terminal", "terminals", "terminated", "terminations"),
-        *("timeout", "timeouts", "truncated", "truncations"),
-    ),
-}
-FIELDS = {name: field for field, names in NAMES.items() for name in names}
+Arrays = dict[str, np.ndarray]  # by field
 
 
 class Demo(NamedTuple):
-    """One episode. `where` names it in messages, and `first_row` is the number that its first row has there."""
+    """One episode of T steps, with T or T + 1 observations. Messages use `where`, `rows` and `columns`."""
 
     where: str
-    first_row: int
-    observations: np.ndarray  # [T or T + 1, columns]
-    actions: np.ndarray | None  # [T, actions]
-    rewards: np.ndarray | None  # [T]
+    rows: np.ndarray
+    arrays: Arrays
+    columns: dict[str, list[str]] | None = None
+    is_position: bool = False  # whether the observations are only x and y
 
+    @property
+    def steps(self) -> int:
+        return next(len(self.arrays[field]) for field in ("actions", "rewards", "observations") if field in self.arrays)
 
-def check_marked(where: object, names: Iterable[str], fields: Collection[str]) -> None:
-    """A marker under an unknown name would merge its episodes into one."""
-    for name in [] if {"episode", "step", "starts", "ends", "lengths"} & set(fields) else names:
-        if re.search("epis|traj|done|termin|trunc|first|last|^ep(?![a-z])", name.lower()):
-            raise WurlError(f"{where}: {name!r} seems to mark episodes; give each row's number as 'episode' instead")
+    def states(self, width: int) -> np.ndarray:
+        """[T + 1, width]. Where the file has no observation after the last step, the one before it is repeated."""
+        observations = self.checked("observations", width)
+        following = self.checked("next_observations", width) if "next_observations" in self.arrays else observations
+        return np.vstack([observations[: self.steps], following[-1:]])
 
-
-def spans(rows: int, markers: Iterable[tuple[str, np.ndarray]]) -> list[slice]:
-    """The rows of each episode. Episode numbers settle it; otherwise any marker of a start or an end does."""
-    starts, found = np.zeros(rows - 1, bool), list(markers)
-    numbered = [marker for marker in found if marker[0] == "episode"]
-    flagged = [marker for marker in found if marker[0] == "starts"]
-    for field, column in numbered or flagged or found:
-        if field == "episode":
-            starts |= column[1:] != column[:-1]
-        elif field == "step":
-            starts |= column[1:] <= column[:-1]
-        else:
-            starts |= column[1:] != 0 if field == "starts" else column[:-1] != 0
-    return [slice(*ends) for ends in pairwise([0, *(np.flatnonzero(starts) + 1).tolist(), rows])]
-
-
-def as_episodes(demos: Iterator[Demo], most: int, width: int, actions: int, needs: str | None) -> Episodes:
-    """The first `most` demonstrations, checked against the environment and the field that the embedding `needs`."""
-    episodes = [_checked(demo, width, actions, needs) for demo in islice(demos, most)]
-    if not episodes:
-        raise WurlError("the demonstrations hold no episode")
-    if len(episodes) > 1 and all(len(rewards) == 1 for *_, rewards in episodes):
-        raise WurlError("every demonstration has just one step; number the episodes, and list their steps in order")
-    fields = (pad_sequence([torch.tensor(part) for part in field], True) for field in zip(*episodes, strict=True))
-    return Episodes(next(fields), next(fields), next(fields), torch.tensor([len(own[2]) for own in episodes]))
-
-
-def _checked(demo: Demo, width: int, actions: int, needs: str | None) -> list[np.ndarray]:
-    if needs and getattr(demo, needs) is None:
-        raise WurlError(f"{demo.where} has no {needs}, which this embedding needs; state-visits does without")
-    seen = len(demo.observations)
-    steps = next((len(field) for field in (demo.actions, demo.rewards) if field is not None), seen)
-    if not steps:
-        raise WurlError(f"{demo.where}, row {demo.first_row}: this episode has no step")
-    parts = []
-    for name, columns in {"observations": width, "actions": actions, "rewards": 1}.items():
-        values = np.zeros((steps, columns)) if getattr(demo, name) is None else getattr(demo, name)
-        if len(values) not in ((steps, steps + 1) if name == "observations" else (steps,)):
-            raise WurlError(f"{demo.where}, row {demo.first_row}: {len(values)} {name} do not fit {steps} steps")
+    def checked(self, field: str, width: int) -> np.ndarray:
+        """A field as finite float32 [rows, width]; zeros if the file lacks it."""
+        if (values := self.arrays.get(field)) is None:
+            return np.zeros((self.steps, width), np.float32)
+        where = f"{self.where}, row {self.rows[0]}"
+        if not self.steps or len(values) not in (self.steps, self.steps + (field == "observations")):
+            raise WurlError(f"{where}: an episode cannot have {self.steps} steps and {len(values)} {field}")
         with np.errstate(over="ignore"):
-            values = values.reshape(len(values), -1).astype(np.float32)
-        if values.shape[1] != columns:
-            found = f"{name} have {values.shape[1]} columns, but the environment's have {columns}"
-            raise WurlError(f"{demo.where}, row {demo.first_row}: {found}")
-        for row, column in np.argwhere(~np.isfinite(values))[:1]:
-            raise WurlError(f"{demo.where}, row {demo.first_row + row}: column {column} of {name} is NaN or infinite")
-        parts.append(values)
-    return [parts[0][np.arange(steps + 1).clip(max=seen - 1)], parts[1], parts[2][:, 0]]
+            values = values.reshape(len(values), -1).astype(np.float32, copy=False)
+        if values.shape[1] != width:
+            raise WurlError(f"{where}: {field} have {values.shape[1]} columns, but the environment's have {width}")
+        if not (finite := np.isfinite(values)).all():
+            row, column = divmod(int(finite.argmin()), width)
+            name = self.columns[field][column] if self.columns else f"column {column} of {field}"
+            raise WurlError(f"{self.where}, row {self.rows[row]}: {name} is empty, NaN or infinite")
+        return values
+
+
+def as_episodes(demos: list[Demo], width: int, action_width: int, needs: str | None, cut: int | None) -> Episodes:
+    """Checked against the environment and the field that the embedding `needs`, and cut after `cut` steps."""
+    if needs and needs not in demos[0].arrays:
+        raise WurlError(f"{demos[0].where} has no {needs}, which this embedding needs; state-visits does without")
+    lengths = torch.tensor([min(demo.steps, cut or demo.steps) for demo in demos])
+    longest = int(lengths.max())
+    if 4 * len(demos) * longest * (width + action_width + 1) > MOST_PADDED_BYTES:
+        raise WurlError(
+            f"{demos[int(lengths.argmax())].where}: padded to the longest, of {longest} steps, the episodes take "
+            f"more than {MOST_PADDED_BYTES // 2**20} MB; cut them with --episode-steps, or use fewer --demo-episodes"
+        )
+    states = _padded(demo.states(width)[: longest + 1] for demo in demos)
+    actions = _padded(demo.checked("actions", action_width)[:longest] for demo in demos)
+    rewards = _padded(demo.checked("rewards", 1)[:longest, 0] for demo in demos)
+    return Episodes(states, actions, rewards, lengths)
+
+
+def _padded(arrays: Iterable[np.ndarray]) -> torch.Tensor:
+    return pad_sequence([torch.from_numpy(array) for array in arrays], batch_first=True)

@@ -1,189 +1,143 @@
-"""Demonstrations in a CSV file, a row for each step, as pandas or a spreadsheet saves it."""
+"""Demonstrations in a CSV file. Frames are indexed by the file's row numbers."""
 
 import csv
-import math
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from itertools import islice, product
+import warnings
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
-import numpy as np
+import pandas
+from pandas import DataFrame, Series
 
 from wurl.errors import WurlError
-from wurl.skills.guided.demos.records import FIELDS, Demo, check_marked, spans
+from wurl.skills.guided.demos.fields import VECTORS, meaning
+from wurl.skills.guided.demos.records import Demo
+from wurl.skills.guided.demos.rows import split_episodes
 
 HEADER_WITHIN = 50  # lines
-VECTORS = ("observations", "next_observations", "actions")
-FLAGS = {"true": 1, "false": 0, "yes": 1, "no": 0}
-
-Meaning = Callable[[str], tuple[str | None, int]]  # from a column's name to its field and its number within that
-
-
-class NoHeaderError(WurlError):
-    pass
+CELLS_PER_BYTE = 16  # pandas pads short rows, so a small file could otherwise fill the memory
+FLAGS = {"true": "1", "false": "0", "yes": "1", "no": "0", "": "nan"}
+MAY_BE_TEXT = {(field, None) for field in (*VECTORS, "rewards", "time")}
 
 
-def read_csv(path: Path, positions: bool = False) -> Iterator[Demo]:
-    """With `positions`, the columns x and y stand for the observations."""
-    # Only ASCII carries meaning, so a title or a label in another encoding does no harm.
-    lines = path.read_text("utf-8-sig", "surrogateescape").splitlines(keepends=True)
+def read_csv(path: Path, allow_positions: bool = False) -> Iterator[Demo]:
+    """With `allow_positions`, the columns x and y may stand for the observations."""
+    cells, delimiter = _read_cells(path)
+    is_position = allow_positions and bool(_names(cells, "positions")) and len(_names(cells, "observations")) < 2
+    fields = ["positions"] if is_position else [*VECTORS, "rewards"]
+    clock = "step" if _names(cells, "step") else "time"
+    flags = () if _names(cells, "episode") else ("starts", "ends")
+    numbers = _numbers(path, cells[_names(cells, *fields, clock, *flags)], delimiter)
+    columns = {field: _in_order(path, _names(numbers, field), field) for field in fields}
+    columns["observations"] = columns.pop(fields[0])
+    if not columns["observations"]:
+        raise WurlError(f"{path} has no numbers in the columns {'x and y, or ' * allow_positions}obs_0, obs_1, ...")
+    columns |= {field: _names(numbers, field)[:1] for field in (clock, "starts")}
+    arrays = {field: numbers[names].to_numpy(float) for field, names in columns.items() if names}
+    if names := _names(numbers, "ends"):
+        arrays["ends"] = numbers[names].astype(float).abs().max(axis=1).to_numpy()
+    if names := _names(cells, "episode"):
+        _refuse(path, cells[names[0]].isna(), "its episode is empty")
+        arrays["episode"] = cells[names[0]].str.strip().factorize()[0]
+    return split_episodes(Demo(str(path), cells.index.to_numpy(), arrays, columns, is_position), list(cells))
+
+
+def _read_cells(path: Path) -> tuple[DataFrame, str]:
+    """The cells and their delimiter. Lists, such as LeRobot's observation.state, become numbered columns."""
+    most_cells = CELLS_PER_BYTE * path.stat().st_size
     try:
-        table = Table(path, lines, _position_meaning if positions else _meaning)
-    except csv.Error as error:
-        raise WurlError(f"cannot read {path} as CSV: {error}") from error
-    observations, following, actions, rewards = map(table.numbers, (*VECTORS, "rewards"))
-    assert observations is not None
-    for span in table.episodes():
-        # With T + 1 observations, the last row has no action or reward.
-        blank = [np.isnan(field[span][-1]).all() for field in (actions, rewards) if field is not None]
-        steps = span[:-1] if blank and blank[0] else span
-        for name, values, rows in zip(
-            (*VECTORS, "rewards"), (observations, following, actions, rewards), (span, steps, steps, steps), strict=True
-        ):
-            table.require(name, values, rows)
-        seen = observations[span] if following is None else np.vstack([observations[steps], following[steps][-1:]])
-        acted, paid = (None if field is None else field[steps] for field in (actions, rewards))
-        yield Demo(str(path), table.lines[span[0]], seen, acted, paid)
+        header_row, delimiter, header = _find_header(path)
+        with warnings.catch_warnings(action="ignore"):  # about mixed types and long rows, which are checked later
+            cells = pandas.read_csv(
+                path,
+                sep=delimiter,
+                skiprows=header_row,
+                nrows=most_cells // len(header),
+                names=range(len(header) + 1),
+                index_col=False,
+                dtype={place: str for place, name in enumerate(header) if meaning(name)[0] == "episode"},
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                encoding_errors="replace",  # only ASCII carries meaning
+            )
+    except (csv.Error, pandas.errors.ParserError) as error:
+        raise WurlError(f"cannot read {path} as CSV: {str(error).split('C error:')[-1].strip()}") from error
+    if len(cells) == most_cells // len(header):
+        raise WurlError(f"{path}: most of its rows are empty, or far shorter than its header")
+    cells.index += header_row + 1
+    _refuse(path, cells.pop(len(header)).notna(), f"it has more cells than the header's {len(header)}")
+    cells = cells.dropna(how="all").set_axis(header, axis=1)
+    if cells.empty:
+        raise WurlError(f"{path} has a header but no rows")
+    for name in filter(lambda name: meaning(name)[0], cells.columns[cells.columns.duplicated()]):
+        raise WurlError(f"{path} has {name} twice in its header")
+    for name in _names(cells, *VECTORS):
+        if re.match(r"\[\s*[-+.\d]", str(cells[name].iloc[0])):
+            lists = cells.pop(name).str.strip("[] ").str.split(r"[\s,]+", n=most_cells // len(cells), expand=True)
+            cells = pandas.concat([cells, lists.add_prefix(f"{name}_")], axis=1)
+    return cells, delimiter
 
 
-class Table:
-    def __init__(self, path: Path, lines: list[str], meaning: Meaning) -> None:
-        self.path, self.meaning, (start, delimiter) = path, meaning, _find_header(path, lines, meaning)
-        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=delimiter != "\t")
-        self.header = [name.strip() for name in next(reader)]
-        self.columns = self._columns()
-        check_marked(path, self.header, self.columns)
-        last = max(place for places in self.columns.values() for place in places)
-        self.rows: list[list[str]] = []
-        self.lines: list[int] = []
-        for cells in reader:
-            if not "".join(cells).strip():
-                continue
-            self.lines.append(start + reader.line_num)
-            if len(cells) <= last or "".join(cells[len(self.header) :]).strip():
-                raise self._error(-1, f"it has {len(cells)} cells, but the header has {len(self.header)}")
-            self.rows.append(cells)
-        if not self.rows:
-            raise WurlError(f"{path} has a header but no rows")
-        self.decimal_comma = self._has_decimal_commas()
-
-    def numbers(self, field: str) -> np.ndarray | None:
-        """[rows, the field's columns], with NaN for an empty cell."""
-        if not (places := self.columns.get(field)):
-            return None
-        texts = [cells[place] for cells in self.rows for place in places]
-        if self.decimal_comma:
-            texts = [text.replace(",", ".") for text in texts]
-        try:
-            values = list(map(float, texts))
-        except ValueError:
-            values = list(map(self._number, texts, product(range(len(self.rows)), places)))
-        return np.array(values, float).reshape(len(self.rows), -1)
-
-    def require(self, field: str, values: np.ndarray | None, rows: np.ndarray) -> None:
-        for row, column in [] if values is None else np.argwhere(~np.isfinite(values[rows]))[:1]:
-            raise self._error(rows[row], f"{self.header[self.columns[field][column]]} is empty, NaN or infinite")
-
-    def episodes(self) -> list[np.ndarray]:
-        """The rows of each. With episode labels, and steps to order them, rows may come in any order."""
-        rows, steps = np.arange(len(self.rows)), self.numbers("step")
-        self.require("step", steps, rows)
-        if "episode" not in self.columns:
-            return [rows[span] for span in spans(len(rows), self._markers())]
-        times = rows if steps is None else steps[:, 0]
-        groups: dict[str, list[int]] = defaultdict(list)
-        for row, cells in enumerate(self.rows):
-            if not (label := cells[self.columns["episode"][0]].strip()):
-                raise self._error(row, "its episode is empty")
-            if steps is None and groups[label] and groups[label][-1] != row - 1:
-                raise self._error(row, f"episode {label} comes back; add a column 'step', or number episodes apart")
-            groups[label].append(row)
-        episodes = [rows[own][times[own].argsort(kind="stable")] for own in groups.values()]
-        for repeated in np.concatenate([own[1:][np.diff(times[own]) == 0] for own in episodes])[:1]:
-            raise self._error(repeated, "an earlier row has the same episode and step")
-        return episodes
-
-    def _markers(self) -> list[tuple[str, np.ndarray]]:
-        found = [(field, self.numbers(field)) for field in ("step", "starts", "ends")]
-        markers = [(field, own) for field, values in found if values is not None for own in np.nan_to_num(values).T]
-        known = (self.numbers(field) for field in ("actions", "rewards", "ends") if field in self.columns)
-        of_steps = next(known, None)
-        if of_steps is None or not np.isnan(of_steps[-1]).all():
-            return markers
-        # A last observation on a row of its own belongs with the row before, even if that one is marked done.
-        closing = np.isnan(of_steps).all(1)
-        for field, own in markers:
-            if field == "ends":
-                early = (own != 0) & ~closing & np.roll(closing, -1)
-                own[:] = (own != 0) & ~early | np.roll(early, 1)
-        marked = len(spans(len(closing), markers)) > 1 or any(own[-1] for field, own in markers if field == "ends")
-        return markers if marked else [("ends", closing)]
-
-    def _columns(self) -> dict[str, list[int]]:
-        """Where each field's columns are, in the order of their numbers."""
-        found: dict[str, dict[int, int]] = {}
-        for place, name in enumerate(self.header):
-            field, number = self.meaning(name)
-            if field:
-                own = found.setdefault(field, {})
-                number = len(own) if field in ("ends", "step") else number
-                if number in own:
-                    raise WurlError(f"{self.path} has both {self.header[own[number]]} and {name} in its header")
-                own[number] = place
-        for field, own in found.items():
-            for number in sorted(set(range(min(*own, 1), min(*own, 1) + len(own))) - set(own))[:1]:
-                raise WurlError(f"{self.path}: its header has no column {number} of the {field}")
-        if len(found.get("next_observations", found["observations"])) != len(found["observations"]):
-            raise WurlError(f"{self.path}: its header has unequal numbers of observations and next observations")
-        return {field: [own[number] for number in sorted(own)] for field, own in found.items()}
-
-    def _has_decimal_commas(self) -> bool:
-        places = [place for field in (*VECTORS, "rewards") for place in self.columns.get(field, [])]
-        texts = ["|".join([cells[place] for place in places]) for cells in self.rows]
-        commas, points = ([row for row, text in enumerate(texts) if mark in text] for mark in ",.")
-        if commas and points:
-            row = min(commas, points, key=len)[0]
-            raise self._error(row, "the numbers mix ',' and '.'; save them with no thousands separator")
-        return bool(commas)
-
-    def _number(self, text: str, cell: tuple[int, int]) -> float:
-        try:
-            return float(text)
-        except ValueError:
-            if (word := text.strip().lower()) in FLAGS or not word:
-                return FLAGS.get(word, math.nan)
-            row, place = cell
-            raise self._error(row, f"{self.header[place]} is {self.rows[row][place]!r}, not a number") from None
-
-    def _error(self, row: int, problem: str) -> WurlError:
-        return WurlError(f"{self.path}, row {self.lines[row]}: {problem}")
+def _find_header(path: Path) -> tuple[int, str, list[str]]:
+    """The row and the delimiter that give the most known columns, and that row's names."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        lines = list(islice(file, HEADER_WITHIN))
+    candidates = [
+        (row, delimiter, [cell.strip() for cell in cells])
+        for delimiter in ",;\t|"
+        for row, cells in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1)
+        if _names(cells, "observations", "positions")
+    ]
+    if not candidates:
+        raise WurlError(f"{path} has no header with the columns obs_0, obs_1, ... or x and y; it must be CSV in UTF-8")
+    return max(candidates, key=lambda candidate: sum(bool(meaning(name)[0]) for name in candidate[2]))
 
 
-def _meaning(name: str) -> tuple[str | None, int]:
-    """'Obs 3', 'obs_3' and 'observation[3]' all give ('observations', 3)."""
-    parts = re.fullmatch(r"([a-z_]*?)_?(\d{0,6})_?", re.sub(r"[\W_]+", "_", name.strip().lower()))
-    field = FIELDS.get(parts[1]) if parts else None
-    if not parts or (parts[2] and field not in VECTORS):
-        return None, 0
-    return field, int(parts[2] or 0)
+def _numbers(path: Path, cells: DataFrame, delimiter: str) -> DataFrame:
+    """NaN stands for an empty cell. Columns that only happen to have a field's name, such as labels, are dropped."""
+    numbered = {field for field, number in map(meaning, cells) if number is not None}
+    optional = [name for name in cells if meaning(name) in MAY_BE_TEXT]
+    numbers = cells.drop(columns=[name for name in optional if meaning(name)[0] in numbered or not cells[name].count()])
+    commas = []
+    for name, column in numbers.select_dtypes(exclude=["number", "bool"]).items():
+        texts = column.astype("string").fillna("").astype(str).str.strip()
+        words = texts.str.lower().str.replace(",", ".").str.replace("\u2212", "-").replace(FLAGS)
+        numbers[name] = pandas.to_numeric(words, errors="coerce")
+        if name in optional and numbers[name].isna().all():
+            del numbers[name]
+        elif (faulty := numbers[name].isna() & (words != "nan")).any():
+            _refuse(path, faulty, f"{name} is {texts[faulty].iloc[0]!r}, not a number")
+        else:
+            commas.append(texts[texts.str.contains(",")])
+    if sum(map(len, commas)):
+        _check_commas(path, pandas.concat(commas), cells[list(numbers)], delimiter)
+    return numbers
 
 
-def _position_meaning(name: str) -> tuple[str | None, int]:
-    if axis := re.fullmatch(r"([xy])(?:[\W_]*position)?(?:\s*[(\[].*)?", name.strip().lower()):
-        return "observations", "xy".index(axis[1])
-    return found if (found := _meaning(name))[0] not in (*VECTORS, "rewards") else (None, 0)
+def _check_commas(path: Path, commas: Series, cells: DataFrame, delimiter: str) -> None:
+    """They are decimal commas, unless they may mark thousands."""
+    points = cells.astype(str).apply(lambda column: column.str.contains(r"\.(?:\d\d|[1-9])")).any(axis=1)
+    if points.any() or (delimiter == "," and commas.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all()):
+        row = points.idxmax() if 0 < points.sum() < len(commas) else commas.index.min()
+        raise WurlError(f"{path}, row {row}: the numbers mix ',' and '.', or have a thousands separator")
 
 
-def _find_header(path: Path, lines: list[str], meaning: Meaning) -> tuple[int, str]:
-    """The line and the delimiter that give the most known columns, an observation among them."""
-    best, most = None, 0
-    for number, line in enumerate(islice(lines, HEADER_WITHIN)):
-        for delimiter in ",;\t|":
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=delimiter != "\t"), [])
-            fields = [field for cell in cells if (field := meaning(cell)[0])]
-            if "observations" in fields and len(fields) > most:
-                best, most = (number, delimiter), len(fields)
-    if best is None:
-        raise NoHeaderError(f"{path} has no header with the columns obs_0, obs_1, ...; it must be CSV in UTF-8")
-    return best
+def _in_order(path: Path, names: list[str], field: str) -> list[str]:
+    """A field's columns by their numbers."""
+    numbered = sorted((number, name) for name in names if (number := meaning(name)[1]) is not None)
+    for expected, (number, name) in enumerate(numbered, min(numbered[0][0], 1) if numbered else 0):
+        if number != expected:
+            raise WurlError(f"{path}: its header has {name}, but no column {expected} of the {field} before it")
+    if not numbered and len(names) > 1:
+        raise WurlError(f"{path} has both {names[0]} and {names[1]} in its header")
+    return [name for _, name in numbered] or names
+
+
+def _names(names: Iterable[str], *fields: str) -> list[str]:
+    return [name for name in names if meaning(name)[0] in fields]
+
+
+def _refuse(path: Path, faulty: Series, problem: str) -> None:
+    if faulty.any():
+        raise WurlError(f"{path}, row {faulty.idxmax()}: {problem}")
