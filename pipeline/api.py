@@ -11,7 +11,7 @@ from wurl.pipeline.commands.scoring import evaluate
 from wurl.pipeline.commands.showing import play, report
 from wurl.pipeline.compare.options import Comparing
 from wurl.skills.config.guided import Exploring, Imitating, TrustRegionTraining
-from wurl.skills.config.options import ControllerTraining, Extending, Pipeline, Pretraining, Running
+from wurl.skills.config.options import ControllerTraining, Extending, Extension, Pipeline, Pretraining, Running
 
 __all__ = ["alias", "evaluate", "export", "find", "import_file", "list_versions", "play", "report", "show"]
 
@@ -55,7 +55,10 @@ def imitate(**options: Any) -> Result:
 
 def extend(library: str | os.PathLike[str], **options: Any) -> Result:
     """Add skills to a library, as a new version in which the old ones are unchanged."""
-    return _launch("extend_skills", Extending.parse(options | {"library": os.fspath(library)}))
+    options |= {"library": os.fspath(library)}
+    if options.keys() >= {"method", "learner", "hidden", "sharing"}:  # a version's config.json, with every option
+        return _launch("repeat_extension", Extension.parse(options))
+    return _launch("extend_skills", Extending.parse(options))
 
 
 def compare(**options: Any) -> Result:
@@ -70,7 +73,10 @@ def _launch(flow: str, options: Running) -> Result:
         from wurl.pipeline.compare.comparison import Comparison
         from wurl.pipeline.jobs.plans import check_options
 
-        Comparison(options) if isinstance(options, Comparing) else check_options(options)
+        if isinstance(options, Comparing):
+            Comparison(options)
+        else:
+            check_options(options)
         import_module("wurl.pipeline.flows")
 
     with prefect_api(meanwhile=check):

@@ -11,16 +11,22 @@ from prefect.artifacts import create_link_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 
-from wurl.errors import WurlError
 from wurl.pipeline import Result
 from wurl.pipeline.compare.comparison import Comparison
 from wurl.pipeline.compare.options import Comparing
 from wurl.pipeline.jobs.checkpoints import checkpoint_for
 from wurl.pipeline.jobs.links import Links
-from wurl.pipeline.jobs.plans import job_for, plan_pipeline
-from wurl.registry.store import Store
+from wurl.pipeline.jobs.plans import is_current, job_for, plan_pipeline
 from wurl.skills.config.guided import Exploring, Imitating, TrustRegionTraining
-from wurl.skills.config.options import ControllerTraining, Evaluating, Extending, Pipeline, Pretraining, Running
+from wurl.skills.config.options import (
+    ControllerTraining,
+    Evaluating,
+    Extending,
+    Extension,
+    Pipeline,
+    Pretraining,
+    Running,
+)
 from wurl.skills.config.parsing import Options
 
 
@@ -64,13 +70,6 @@ def _links() -> Links:
     return Links(flow_run.ui_url, lambda url: create_link_artifact(url, "The MLflow run", "mlflow-run"))
 
 
-def _is_registered(result: Result) -> bool:
-    try:
-        return Store().run_of(result["reference"]) == result["run_id"]
-    except WurlError:
-        return False
-
-
 def _execute(options: Running) -> Result:
     return job_for(options).execute(options, _task, _links())
 
@@ -82,6 +81,11 @@ def pretrain_skills(options: Pretraining) -> Result:
 
 @_flow("extend-skills", Extending)
 def extend_skills(options: Extending) -> Result:
+    return _execute(options)
+
+
+@_flow("extend-skills", Extension)
+def repeat_extension(options: Extension) -> Result:
     return _execute(options)
 
 
@@ -101,7 +105,9 @@ def train_controller(options: ControllerTraining) -> Result:
 def skill_pipeline(options: Pipeline) -> Result:
     first, second = plan_pipeline(options)
     with checkpoint_for(options) as checkpoint:  # a finished library is not learned again
-        library = checkpoint.remember("progress.json", lambda: pretrain_skills(**first.given()), _is_registered)
+        library = checkpoint.remember(
+            "progress", lambda: pretrain_skills(**first.given()), holds=lambda result: is_current(result, first)
+        )
         return {"library": library, "controller": train_controller(library=library["reference"], **second)}
 
 

@@ -9,22 +9,25 @@ from gymnasium import spaces
 
 from wurl.errors import WurlError
 from wurl.registry import graphs
-from wurl.registry.runtime import FORMAT_VERSION, Controller, Library, Policy, open_model
+from wurl.registry.exports import bare
+from wurl.registry.protos import rewritten
+from wurl.registry.runtime import Controller, Library, Policy, open_model
+from wurl.registry.validation import TOLERANCE
+from wurl.skills.config.arguments import encode
 from wurl.skills.config.guided import Guided
 from wurl.skills.config.options import ControllerTraining, Pretraining
 from wurl.skills.envs.base import BatchEnv
 from wurl.skills.models.frozen import Frozen
 
-TOLERANCE = 1e-3  # of an action's range
+OF_THE_LIBRARY = ("distances", "layout")  # entries of the metadata that one skill has no use for
 
 
 def _metadata(kind: str, name: str | None, env_kwargs: dict, env: BatchEnv) -> dict[str, Any]:
     low, high = env.action_space.low.tolist(), env.action_space.high.tolist()
     return {
-        "format_version": FORMAT_VERSION,
         "kind": kind,
         "env": name,
-        "env_kwargs": env_kwargs,
+        "env_kwargs": encode(env_kwargs),
         "observation_space": {"shape": [env.observation_size], "names": env.column_names[: env.observation_size]},
         "action_space": {
             "low": low,
@@ -62,19 +65,16 @@ def build_policy(policy: Frozen, config: Guided, env: BatchEnv) -> Policy:
     return open_model(graphs.policy_model(policy, metadata).SerializeToString())
 
 
-def annotated(model: Any, archive: bytes | None = None, **metadata: Any) -> Any:
-    """The same graph with more in its metadata, and a robot's `archive`."""
-    graph = onnx.load_from_string(model.content)
-    return open_model(graphs.described(graph, model.metadata | metadata, archive).SerializeToString())
+def annotated(model: Any, **metadata: Any) -> Any:
+    """The same graph with more in its metadata."""
+    return rewritten(model, model.metadata | metadata)
 
 
-def example(model: Any, observation: Any) -> dict[str, Any]:
+def example(model: Any, observation: list[float]) -> dict[str, Any]:
     """One batch of inputs with its outputs, by which a port to another runtime can be tested."""
-    inputs: dict[str, dict[str, list]] = {"library": {"skill": [0]}, "controller": {"state": [[0, 0]]}}
-    more = inputs.get(model.kind, {})
-    results = model.act([observation], *more.values())
-    outputs = zip(("action", "next_state"), results if isinstance(results, tuple) else [results], strict=False)
-    return {"inputs": {"observation": [observation]} | more, "outputs": {name: own.tolist() for name, own in outputs}}
+    more: dict[str, dict[str, list]] = {"library": {"skill": [0]}, "controller": {"state": [[0, 0]]}}
+    inputs = {"observation": [observation]} | more.get(model.kind, {})
+    return {"inputs": inputs, "outputs": {name: rows.tolist() for name, rows in model.outputs(inputs).items()}}
 
 
 def skills_of(library: Library) -> Frozen:
@@ -82,12 +82,13 @@ def skills_of(library: Library) -> Frozen:
 
 
 def single_skill(library: Library, skills: Frozen, number: int) -> Policy:
-    metadata = {name: value for name, value in library.metadata.items() if name != "distances"}
+    metadata = {name: value for name, value in library.metadata.items() if name not in OF_THE_LIBRARY}
     metadata |= {"kind": "policy", "skills": [library.metadata["skills"][number]], "scores": {}}
     single = open_model(graphs.policy_model(skills[number : number + 1], metadata).SerializeToString())
-    if "example" not in metadata:
-        return single
-    return annotated(single, example=example(single, metadata["example"]["inputs"]["observation"][0]))
+    if "example" in metadata:
+        single = annotated(single, example=example(single, metadata["example"]["inputs"]["observation"][0]))
+    single.robot = library.robot
+    return bare(single)
 
 
 def check_library(library: Library, singles: list[Policy], skills: Frozen, observations: np.ndarray) -> None:
@@ -103,7 +104,8 @@ def check_policy(model: Policy, policy: Frozen, observations: np.ndarray) -> Non
 
 def check_controller(controller: Controller, chooser: Frozen, library: Library, observations: np.ndarray) -> None:
     actions, state = controller.act(observations)
-    scores, chosen = _in_torch(chooser, observations), state[:, 0]
+    scores = _in_torch(chooser, observations)
+    chosen = state[:, 0]
     if not np.allclose(scores[np.arange(len(chosen)), chosen], scores.max(1), atol=1e-3):
         raise WurlError("the exported controller picks other skills than the trained one; nothing was registered")
     expected = library.act(observations[:, controller.metadata["skill_columns"]], chosen)
@@ -111,7 +113,9 @@ def check_controller(controller: Controller, chooser: Frozen, library: Library, 
 
 
 def _in_torch(policy: Frozen, observations: np.ndarray) -> np.ndarray:
-    return policy(torch.tensor(observations, device=policy.low.device)[None])[0].cpu().numpy()
+    """In full float32: a GPU, or oneDNN on a CPU, may have been told to multiply in TF32 or bfloat16."""
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+        return policy.to(torch.device("cpu"))(torch.tensor(observations)[None])[0].numpy()
 
 
 def _check_actions(actions: np.ndarray, expected: np.ndarray, space: spaces.Box, what: str) -> None:

@@ -1,7 +1,5 @@
 """Frozen policies as ONNX graphs. They are built by hand, which takes a millisecond and embeds no local path."""
 
-import base64
-import json
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
@@ -12,6 +10,7 @@ import onnx
 import torch
 from onnx import TensorProto, helper, numpy_helper
 
+from wurl.registry.protos import described, finished
 from wurl.skills.models.frozen import Frozen, Terms
 
 FLOAT, INT64, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
@@ -46,19 +45,16 @@ class Builder:
         return add
 
     def graph(self, name: str, inputs: Ports, outputs: Ports) -> onnx.GraphProto:
-        ends = ([helper.make_tensor_value_info(key, *port) for key, port in side.items()] for side in (inputs, outputs))
-        return helper.make_graph(self.nodes, name, next(ends), next(ends), self.constants)
+        return helper.make_graph(self.nodes, name, _declared(inputs), _declared(outputs), self.constants)
 
     def model(self, metadata: dict[str, Any], inputs: Ports, outputs: Ports) -> onnx.ModelProto:
-        graph, opsets = self.graph(metadata["kind"], inputs, outputs), [helper.make_opsetid("", OPSET)]
-        return described(helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION), metadata)
+        graph = self.graph(metadata["kind"], inputs, outputs)
+        proto = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
+        return described(proto, finished(proto, metadata))
 
 
-def described(model: onnx.ModelProto, metadata: dict[str, Any], robot: bytes | None = None) -> onnx.ModelProto:
-    model.producer_name = "wurl"
-    carried = {"wurl.robot": base64.b64encode(robot).decode()} if robot else {}
-    helper.set_model_props(model, {"wurl": json.dumps(metadata, allow_nan=False)} | carried)
-    return model
+def _declared(ports: Ports) -> list[onnx.ValueInfoProto]:
+    return [helper.make_tensor_value_info(name, *port) for name, port in ports.items()]
 
 
 def library_model(skills: Frozen, metadata: dict[str, Any]) -> onnx.ModelProto:
@@ -92,7 +88,8 @@ def controller_model(chooser: Frozen, skills: Frozen, metadata: dict[str, Any]) 
 def _chosen_skills(outer: Builder, skills: Frozen, skill: str) -> None:
     """Loops over the skills present in the batch, so the cost does not depend on how many the library has."""
     stacks = {name: outer.constant(stack, name) for name, stack in _parameters(skills).items()}
-    terms, batch = _terms(outer, skills.terms), outer.Shape("observation", end=1)
+    terms = _terms(outer, skills.terms)
+    batch = outer.Shape("observation", end=1)
     numbers = outer.Reshape(skill, batch, allowzero=1)  # fails unless there is one for each row
     # Gather counts negative numbers from the end; sent past the end instead, they are an error.
     present = outer.Unique(outer.Where(outer.Less(numbers, 0), len(skills), numbers))
@@ -136,7 +133,8 @@ def _terms(builder: Builder, terms: Terms) -> str:
 
 
 def _layers(builder: Builder, terms: str, parameters: dict[str, Any], smooth: bool = False) -> str:
-    hidden, activate = builder.Sub(terms, parameters["shift"]), builder.Tanh if smooth else builder.Relu
+    activate = builder.Tanh if smooth else builder.Relu
+    hidden = builder.Sub(terms, parameters["shift"])
     for i in range(len(parameters) // 2):
         hidden = builder.Gemm(activate(hidden) if i else hidden, parameters[f"weight{i}"], parameters[f"bias{i}"])
     return hidden
@@ -150,7 +148,8 @@ def _one_network(builder: Builder, policy: Frozen) -> str:
 def _clamp(builder: Builder, output: str, policies: Frozen) -> None:
     low, high = builder.constant(policies.low, "low"), builder.constant(policies.high, "high")
     if policies.squashed:
-        middle, half = (policies.high + policies.low) / 2, (policies.high - policies.low) / 2
+        middle = (policies.high + policies.low) / 2
+        half = (policies.high - policies.low) / 2
         output = builder.Add(builder.Mul(builder.Tanh(output), half), middle)
     builder.Min(builder.Max(output, low), high, into="action")
 
@@ -158,7 +157,8 @@ def _clamp(builder: Builder, output: str, policies: Frozen) -> None:
 def read_skills(library: onnx.ModelProto) -> Frozen:
     """The inverse of `library_model`."""
     found = {tensor.name: torch.tensor(numpy_helper.to_array(tensor)) for tensor in library.graph.initializer}
-    depth, none = sum(name.startswith("weight") for name in found), found["columns"][:0]
+    depth = sum(name.startswith("weight") for name in found)
+    none = found["columns"][:0]
     weights, biases = (tuple(found[f"{kind}{i}"] for i in range(depth)) for kind in ("weight", "bias"))
     terms = Terms(found["columns"], *(torch.stack([found.get(name, none) for name in own]) for own in FACTORS.values()))
     squashed = any(node.op_type == "Tanh" for node in library.graph.node)

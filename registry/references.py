@@ -33,6 +33,21 @@ def load_library(reference: str) -> Library:
     return model
 
 
+def exact(reference: str) -> str | None:
+    """NAME/3 for whatever names a registered version now; None for anything else, such as a file."""
+    from wurl.registry.store import Store, StoreError
+
+    if is_file(reference):
+        return None
+    try:
+        version = Store().find(reference)
+    except StoreError:
+        raise
+    except WurlError:
+        return None
+    return f"{version.name}/{version.version}"
+
+
 def check_spaces(model: Model, reference: str, env: Any, env_id: str) -> None:
     if (env.observation_size, env.action_space) != (model.observation_size, model.action_space):
         raise WurlError(

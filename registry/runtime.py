@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +15,8 @@ from numpy.typing import ArrayLike
 
 from wurl.errors import WurlError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+PRIVATE_FILE = "environment.json"  # of a version: the metadata that its ONNX files leave out
 
 
 @dataclass(frozen=True)
@@ -34,26 +36,38 @@ class Model:
     kind: ClassVar[str]
 
     def __init__(self, content: bytes, session: Any, metadata: dict[str, Any], origin: Origin | None) -> None:
-        self.content, self.metadata, self.origin, self._session = content, metadata, origin, session
+        self.content = content
+        self.metadata = metadata
+        self.origin = origin
+        self._session = session
+        self._output_names = [port.name for port in session.get_outputs()]
         self.observation_size: int = metadata["observation_space"]["shape"][0]
         low, high = (np.array(metadata["action_space"][end], np.float32) for end in ("low", "high"))
         self.action_space: spaces.Box = spaces.Box(low, high)
+        self._middle = low / 2 + high / 2
         # Another file of a registered version, by name; None if there is no such file.
         self.read_file: Callable[[str], bytes | None] = lambda name: None
+
+    def attach(self, read_file: Callable[[str], bytes | None]) -> None:
+        """Give the model its version's other files."""
+        self.read_file = read_file
+        self.metadata |= json.loads(read_file(PRIVATE_FILE) or "{}")
 
     @property
     def sha256(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
 
-    @property
+    @cached_property
     def robot(self) -> bytes | None:
         """A zip file of the MJCF model and its assets, if it was trained on a user's."""
-        text = self._session.get_modelmeta().custom_metadata_map.get("wurl.robot")
-        return base64.b64decode(text) if text else None
+        if text := self._session.get_modelmeta().custom_metadata_map.get("wurl.robot"):
+            return base64.b64decode(text)
+        return self.read_file("robot.zip") if "robot" in self.metadata else None
 
     @property
     def headline(self) -> str:
-        skills, env = self.metadata["skills"], self.metadata["env"]
+        skills = self.metadata["skills"]
+        env = self.metadata["env"]
         if "robot" in self.metadata:
             env = self.metadata["robot"] if env == "wurl/Robot-v0" else f"{env} with {self.metadata['robot']}"
         if self.kind == "controller":
@@ -65,6 +79,19 @@ class Model:
     def summary(self, reference: str) -> dict[str, Any]:
         """The metadata, under the exact version where there is one."""
         return {"reference": str(self.origin or reference), "headline": self.headline} | self.metadata
+
+    def outputs(self, inputs: dict[str, list]) -> dict[str, np.ndarray]:
+        """The graph's outputs by name, for inputs such as those of the metadata's `example`."""
+        arrays = {
+            name: np.array(rows, np.float32 if name == "observation" else np.int64) for name, rows in inputs.items()
+        }
+        return dict(zip(self._output_names, self._run(arrays), strict=True))
+
+    def _run(self, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
+        outputs = self._session.run(self._output_names, inputs)
+        if self.metadata["format_version"] == 1:  # its graph lets an overflow through as NaN
+            np.copyto(outputs[0], self._middle, where=np.isnan(outputs[0]))
+        return outputs
 
     def _rows(self, observation: ArrayLike) -> tuple[np.ndarray, bool]:
         """The observations as a batch, and whether they came as one."""
@@ -85,14 +112,15 @@ class Library(Model):
 
     def act(self, observation: ArrayLike, skill: ArrayLike) -> np.ndarray:
         """The action for one observation or a batch. `skill` is one number, or one for each row."""
-        (rows, batched), numbers = self._rows(observation), np.asarray(skill)
+        rows, batched = self._rows(observation)
+        numbers = np.asarray(skill)
         if numbers.shape not in ((), (len(rows),)):
             raise WurlError(f"skill must be one number or {len(rows)}, one for each row; got {list(numbers.shape)}")
-        distinct, known = set(numbers.tolist()) if numbers.ndim else {numbers.item()}, range(len(self))
-        if numbers.dtype.kind not in "iu" or not all(map(known.__contains__, distinct)):
+        distinct = set(numbers.tolist()) if numbers.ndim else {numbers.item()}
+        if numbers.dtype.kind not in "iu" or not all(map(range(len(self)).__contains__, distinct)):
             raise WurlError(f"skill must be a whole number from 0 to {len(self) - 1}; got {numbers}")
         numbers = (numbers if numbers.ndim else numbers.repeat(len(rows))).astype(np.int64, copy=False)
-        (action,) = self._session.run(["action"], {"observation": rows, "skill": numbers})
+        (action,) = self._run({"observation": rows, "skill": numbers})
         return action if batched else action[0]
 
 
@@ -101,7 +129,7 @@ class Policy(Model):
 
     def act(self, observation: ArrayLike) -> np.ndarray:
         rows, batched = self._rows(observation)
-        (action,) = self._session.run(None, {"observation": rows})
+        (action,) = self._run({"observation": rows})
         return action if batched else action[0]
 
 
@@ -114,7 +142,7 @@ class Controller(Model):
         memory = np.zeros((len(rows), 2), np.int64) if state is None else np.array(state, np.int64, ndmin=2)
         if memory.shape != (len(rows), 2):
             raise WurlError(f"state must have shape [{len(rows)}, 2]; got {list(memory.shape)}")
-        action, memory = self._session.run(None, {"observation": rows, "state": memory})
+        action, memory = self._run({"observation": rows, "state": memory})
         return (action, memory) if batched else (action[0], memory[0])
 
 
@@ -132,6 +160,6 @@ def open_model(content: bytes, label: str = "the model", origin: Origin | None =
         if metadata["format_version"] <= FORMAT_VERSION:
             kinds = {kind.kind: kind for kind in (Library, Policy, Controller)}
             return kinds[metadata["kind"]](content, session, metadata, origin)
-    except (KeyError, TypeError, ValueError) as error:
+    except (LookupError, RecursionError, TypeError, ValueError) as error:
         raise WurlError(f"{label} is an ONNX file, but not one that wurl exported") from error
     raise WurlError(f"{label} has format {metadata['format_version']}, newer than {FORMAT_VERSION}; upgrade wurl")

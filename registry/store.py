@@ -215,7 +215,7 @@ class Store:
         if content is None:
             raise WurlError(f"{reference} is registered, but its model.onnx is missing from {version.source}")
         model = open_model(content, reference, Origin(version.name, int(version.version)))
-        model.read_file = partial(self._read_file, version)
+        model.attach(partial(self._read_file, version))
         return model
 
     @store_failures()

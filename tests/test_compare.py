@@ -3,10 +3,12 @@
 import csv
 import json
 import os
+import shutil
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
+import gymnasium
 import pytest
 from conftest import BIN, TESTS, MlflowServer, wait_for
 
@@ -14,6 +16,7 @@ import wurl
 from wurl.pipeline.compare import table
 from wurl.pipeline.compare.comparison import Comparison
 from wurl.pipeline.compare.options import Comparing, cells
+from wurl.pipeline.jobs.plans import job_for
 from wurl.pipeline.services.processes import Service, free_port
 from wurl.registry.store import Store
 
@@ -49,6 +52,7 @@ def test_intervals_are_students():
     assert row["scores"]["dsr"] == pytest.approx({"mean": 3, "interval": 1.9632}, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_crashed_cell_loses_no_other_and_only_it_runs_again(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(TESTS))
     (fuse := tmp_path / "fuse").touch()
@@ -75,6 +79,7 @@ def test_a_crashed_cell_loses_no_other_and_only_it_runs_again(tmp_path, monkeypa
     assert not [run for run in store.running([store.experiment_id]) if "mlflow.parentRunId" in run.data.tags]
 
 
+@pytest.mark.slow
 def test_a_cluster_outlives_a_killed_worker(tmp_path, monkeypatch):
     address = f"tcp://127.0.0.1:{(port := free_port())}"
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -115,3 +120,17 @@ def test_a_cluster_outlives_a_killed_worker(tmp_path, monkeypatch):
         statuses = [run.info.status for run in store.client.search_runs([store.experiment_id])]
         assert sorted(statuses) == ["FINISHED"] * 5 + ["KILLED"]
         assert len(store.versions()) == 4
+
+
+def test_a_finished_cell_is_reused_until_its_model_is_edited(tmp_path):
+    stock = Path(gymnasium.__file__).parent / "envs/mujoco/assets/inverted_pendulum.xml"
+    file = Path(shutil.copy(stock, tmp_path))
+    given = {"env": "InvertedPendulum-v5", "env_kwargs": {"xml_file": file}, "methods": "plain-es", "seeds": 1}
+    (cell,) = cells(Comparing.parse(given | {"steps": 50, "episodes": 3, "options": {"simulations": 2}}))
+
+    def is_reused():
+        return "reused" in job_for(cell.options).execute(cell.options, reuse=True)
+
+    assert [is_reused(), is_reused()] == [False, True]
+    file.write_text(stock.read_text().replace('range="-90 90"', 'range="-80 80"'))  # beyond the reach of a short trial
+    assert not is_reused()

@@ -27,6 +27,7 @@ def same_old_actions(parent, child):
     return np.array_equal(parent.act(observations, skills), child.act(observations, skills))
 
 
+@pytest.mark.slow
 def test_extending_keeps_the_old_skills_and_their_controller(command):
     execute(Pretraining(skills=3, steps=150_000, name="family", alias="champion"))
     execute(ControllerTraining(library="family@champion", steps=20_000, simulations=16))
@@ -43,13 +44,7 @@ def test_extending_keeps_the_old_skills_and_their_controller(command):
     assert wurl.show("family-controller")["library"] == "family/1"
 
 
-def test_a_file_of_format_1_can_be_extended():
-    stored = TESTS / "stored/format-1/library.onnx"
-    execute(Extending(library=str(stored), steps=20_000, name="heir"))
-    assert len(wurl.load("heir")) == 11
-    assert same_old_actions(wurl.load(stored), wurl.load("heir"))
-
-
+@pytest.mark.slow
 def test_new_headings_of_a_gait_start_warm_in_the_widest_gaps(monkeypatch):
     monkeypatch.setattr("wurl.skills.evaluation.scores.CHAINS", 2)
     execute(Pretraining(env="wurl/Ant-v0", skills=3, steps=300_000, name="walkers", episodes=3))
@@ -194,6 +189,7 @@ def test_goals_make_a_task_of_the_stock_ant():
     assert (reward, observation[-2:]) == (50, pytest.approx([-5.5, 1], abs=0.1))
 
 
+@pytest.mark.slow
 def test_random_goals_give_a_controller_that_generalises(demo):
     scores = execute(ControllerTraining(library="freerun", goals="random", steps=1_500_000, name="roamer"))["scores"]
     assert scores["return"] > 135

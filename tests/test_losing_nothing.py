@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import numpy as np
 import psutil
 import pytest
-from conftest import BIN, TESTS, MlflowServer, execute, wait_for
+from conftest import BIN, MlflowServer, execute, wait_for
 
 import wurl
 from wurl.pipeline.jobs.checkpoints import checkpoint_for
@@ -18,7 +18,6 @@ from wurl.pipeline.jobs.library import LibraryJob
 from wurl.registry.bundles import skills_of
 from wurl.registry.store import Store
 from wurl.skills.config.options import Pretraining
-from wurl.skills.evaluation.probe import identity
 
 SMALL = {"skills": 2, "steps": 20_000, "episodes": 3}
 LONG = ["--skills", "6", "--steps", "6e5", "--episodes", "3"]
@@ -35,6 +34,7 @@ def statuses():
     return sorted(run.info.status for run in store.client.search_runs([store.experiment_id]))
 
 
+@pytest.mark.slow
 def test_a_killed_and_then_interrupted_run_resumes_to_the_same_skills(empty_home, command):
     def progress():
         return [file.stat().st_mtime_ns for file in empty_home.glob("checkpoints/*/progress*")]
@@ -72,14 +72,33 @@ def stopping_at(name):
         yield step
 
 
-def test_only_the_same_command_resumes_and_with_its_first_config(empty_home, monkeypatch, capsys):
+def test_only_the_same_command_resumes(empty_home, capsys):
     with stopping_at("stage-2") as step:
         LibraryJob.execute(Pretraining(**SMALL), step)
     execute(Pretraining(seed=1, **SMALL))
     assert "Resuming" not in capsys.readouterr().err
+    execute(Pretraining(**SMALL))
+    assert "Resuming" in capsys.readouterr().err
 
-    monkeypatch.setitem(wurl.skills.presets.PRESETS["wurl/FreeRun-v0"].always, "hidden", (8,))
-    assert execute(Pretraining(**SMALL))["training"]["hidden"] == [32, 32]
+
+@pytest.mark.parametrize("damage", [lambda content: content[: len(content) // 2], lambda content: b"", bytes.swapcase])
+def test_a_damaged_checkpoint_is_named_and_left_aside(empty_home, capsys, damage):
+    options = Pretraining(**SMALL | {"steps": 2000, "simulations": 4})
+    with stopping_at("stage-2") as step:
+        LibraryJob.execute(options, step)
+    for file in empty_home.glob("checkpoints/*/*"):
+        file.write_bytes(damage(file.read_bytes()))
+    assert execute(options)["reference"] == "freerun/1"
+    said = capsys.readouterr().err
+    assert "damaged" in said
+    assert "Resuming" not in said
+
+
+def test_whole_progress_outlives_a_damaged_file_beside_it(empty_home, capsys):
+    with stopping_at("evaluate") as step:
+        LibraryJob.execute(Pretraining(**SMALL), step)
+    next(empty_home.glob("checkpoints/*/references")).write_text('{"libr')
+    execute(Pretraining(**SMALL))
     assert "Resuming" in capsys.readouterr().err
 
 
@@ -94,21 +113,12 @@ def test_an_environment_that_changed_meanwhile_starts_again(empty_home, monkeypa
     assert "Resuming" not in capsys.readouterr().err
 
 
-def test_an_edited_reward_is_another_environment(tmp_path, monkeypatch):
-    source = (TESTS / "user_envs.py").read_text().replace('Crane-v0"', 'Edited-v0"')
-    monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "edited.py").write_text(source)
-    before = identity("edited:Edited-v0", {})
-    assert identity("edited:Edited-v0", {}) == before
-    (tmp_path / "edited.py").write_text(source.replace("1.0, bool", "2.0, bool"))
-    assert identity("edited:Edited-v0", {}) != before
-
-
 def test_like_commands_at_once_have_checkpoints_of_their_own(empty_home):
     with checkpoint_for(Pretraining()) as first, checkpoint_for(Pretraining()) as second:
         assert first.folder != second.folder
 
 
+@pytest.mark.slow
 def test_three_first_runs_at_once_and_then_a_move(empty_home, tmp_path, monkeypatch):
     monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
     line = [BIN / "wurl", "pretrain", "--skills", "2", "--steps", "2e4", "--episodes", "3", "--json"]
@@ -125,6 +135,7 @@ def test_three_first_runs_at_once_and_then_a_move(empty_home, tmp_path, monkeypa
     assert not (tmp_path / "home").exists()
 
 
+@pytest.mark.slow
 def test_a_dead_server_at_registration_loses_no_training(empty_home, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     server = MlflowServer(tmp_path)

@@ -11,7 +11,6 @@ import onnx
 import onnxruntime
 import ot
 import pytest
-from conftest import TESTS
 
 import wurl
 from wurl.registry import bundles
@@ -147,13 +146,3 @@ def test_an_export_that_differs_from_torch_is_caught(library):
     bundles.check_library(library, singles, skills, observations)
     with pytest.raises(wurl.WurlError, match="does not act"):
         bundles.check_library(library, singles, dataclasses.replace(skills, shift=skills.shift + 1), observations)
-
-
-def test_files_of_format_1_keep_opening():
-    library, controller = (wurl.load(TESTS / f"stored/format-1/{kind}.onnx") for kind in ("library", "controller"))
-    assert library.act([0, 0, 0.1, -0.2], 9) == pytest.approx([0.40785, 0.00355], abs=1e-4)
-    assert bundles.single_skill(library, bundles.skills_of(library), 0).act([0, 0, 0.1, -0.2]) == pytest.approx(
-        [0.65897, 0.44583], abs=1e-4
-    )
-    action, state = controller.act([0, 0, 0.1, -0.2, -5, 5])
-    assert (action.tolist(), state.tolist()) == (pytest.approx([-0.32086, 0.01143], abs=1e-4), [5, 19])

@@ -19,13 +19,9 @@ def _ending_in(*suffixes: str) -> AfterValidator:
 
 
 def _point(value: Any) -> Any:
-    return (
-        value.strip("()[]").split(",")
-        if isinstance(value, str)
-        else [value]
-        if isinstance(value, int | float)
-        else value
-    )
+    if isinstance(value, str):
+        return value.strip("()[]").split(",")
+    return [value] if isinstance(value, int | float) else value
 
 
 class Exporting(Showing):
@@ -33,6 +29,9 @@ class Exporting(Showing):
 
     output: Annotated[str, _ending_in(".onnx")] = Field(description="The file to write, ending in .onnx.")
     skill: int | None = Field(None, ge=0, description="Export this skill alone.")
+    with_environment: bool = Field(
+        False, description="Also hold env_kwargs, the training options and any robot model, which may be private."
+    )
 
 
 class Importing(Options):

@@ -1,7 +1,10 @@
 """The commands that read and arrange the registry, and move files in and out of it."""
 
 import os
+import sys
 import tempfile
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +14,38 @@ from wurl.pipeline.commands.options import Aliasing, Exporting, Importing
 
 
 def write_file(output: str, content: bytes) -> Path:
-    """A failed write leaves any old file whole."""
+    """A failed write leaves any old file whole, and one that succeeds keeps who may read it."""
     path = Path(output).expanduser().resolve()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            Path(folder, path.name).write_bytes(content)
-            Path(folder, path.name).replace(path)
+            new = Path(folder, path.name)
+            new.write_bytes(content)
+            if path.exists():
+                _copy_permissions(path, new)
+            new.replace(path)
     except OSError as error:
         raise WurlError(f"cannot write {output}: {error.strerror}") from error
     return path
 
 
-def export(reference: str | os.PathLike[str], output: str | os.PathLike[str], skill: int | None = None) -> Result:
+def _copy_permissions(old: Path, new: Path) -> None:
+    status = old.stat()
+    if sys.platform != "win32":
+        with suppress(PermissionError):  # only root may give a file away, so the group goes first
+            os.chown(new, -1, status.st_gid)
+            os.chown(new, status.st_uid, -1)
+    new.chmod(status.st_mode)
+
+
+def export(
+    reference: str | os.PathLike[str], output: str | os.PathLike[str], skill: int | None = None, **options: Any
+) -> Result:
     """Write a library, one of its skills, or a controller with its skills, as one ONNX file."""
+    from wurl.registry import exports
     from wurl.registry.references import is_file, load, load_library
 
-    given = Exporting.parse({"reference": os.fspath(reference), "output": os.fspath(output), "skill": skill})
+    given = Exporting.parse(options | {"reference": os.fspath(reference), "output": os.fspath(output), "skill": skill})
     path = Path(given.output).expanduser().resolve()
     if is_file(given.reference) and path == Path(given.reference).expanduser().resolve():
         raise WurlError(f"output would overwrite {reference}, which is being read")
@@ -40,6 +58,7 @@ def export(reference: str | os.PathLike[str], output: str | os.PathLike[str], sk
         if given.skill >= len(library):
             raise WurlError(f"skill must be from 0 to {len(library) - 1}; got {skill}")
         model = bundles.single_skill(library, bundles.skills_of(library), given.skill)
+    model = exports.with_environment(model) if given.with_environment else exports.bare(model)
     return model.summary(given.reference) | {"output": str(write_file(given.output, model.content))}
 
 
@@ -59,7 +78,8 @@ def alias(reference: str, alias: str, **options: Any) -> Result:
     """Give a version another name, NAME@alias, or take one away."""
     from wurl.registry.store import Store
 
-    given, store = Aliasing.parse(options | {"reference": reference, "alias": alias}), Store()
+    given = Aliasing.parse(options | {"reference": reference, "alias": alias})
+    store = Store()
     version = store.find(given.reference)
     if given.remove:
         version = store.find(f"{version.name}@{given.alias}")
@@ -74,16 +94,21 @@ def alias(reference: str, alias: str, **options: Any) -> Result:
 
 
 def import_file(file: str | os.PathLike[str], **options: Any) -> Result:
-    """Register an exported file, unchanged, as a new version."""
+    """Register an exported file as a new version, if it is whole."""
+    from wurl.registry import exports
     from wurl.registry.references import load
     from wurl.registry.store import Store, store_failures
+    from wurl.registry.validation import check_whole
 
     given = Importing.parse(options | {"file": os.fspath(file)})
-    model, store = load(given.file), Store(given.experiment)
+    found = load(given.file)
+    check_whole(found, given.file)
+    model = exports.bare(found)
+    store = Store(given.experiment)
     name = Importing.parse(given.given() | {"name": given.name or "-".join(Path(given.file).stem.split())}).name
     assert name
     store.check_name(name, model.kind)
-    with store_failures(), store.run(name, {"imported": Path(given.file).name, "sha256": model.sha256}) as run_id:
+    with store_failures(), store.run(name, {"imported": Path(given.file).name, "sha256": found.sha256}) as run_id:
         store.log(run_id, [(score, value, 0) for score, value in model.metadata["scores"].items()])
-        model.origin = store.register(name, run_id, model, lambda folder: None)
+        model.origin = store.register(name, run_id, model, partial(exports.write_private, model))
     return model.summary(given.file) | {"name": name, "version": model.origin.version, "run_id": run_id}

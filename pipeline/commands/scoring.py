@@ -5,6 +5,7 @@ from typing import Any
 
 from wurl.errors import WurlError
 from wurl.pipeline import Result
+from wurl.skills.config.arguments import encode
 from wurl.skills.config.options import Evaluating
 
 
@@ -27,9 +28,11 @@ def evaluate(reference: str | os.PathLike[str], **options: Any) -> Result:
         raise WurlError(f"scores take raw features: position, observation or columns; got {given.features}")
     check_requirements(given.require, model.kind)
     env, kwargs = chosen_env(model, given.reference, given.env, given.env_kwargs)
-    metadata |= {"env": env, "env_kwargs": kwargs, "env_changed": report_change(model, given.reference, env, kwargs)}
+    changed = report_change(model, given.reference, env, kwargs)
+    metadata |= {"env": env, "env_kwargs": encode(kwargs), "env_changed": changed}
     if model.kind == "library":
-        features, steps = given.features or metadata["features"], metadata["episode_steps"]
+        features = given.features or metadata["features"]
+        steps = metadata["episode_steps"]
         check_functions([features], given.features, given.reference)
         found = score_skills(model.act, len(model), env, kwargs, features, steps, given.seed, given.episodes)
         metadata |= {"features": features} | found.metadata

@@ -1,6 +1,7 @@
 """`wurl report` and `wurl play`."""
 
 import os
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,9 @@ from wurl.errors import WurlError
 from wurl.pipeline import Result
 from wurl.pipeline.commands.options import Playing, Reporting
 from wurl.pipeline.commands.registry import write_file
+
+REPORT = "report.html"  # in the version's MLflow run
+CLIP = '<img src="data:image/webp'
 
 
 def report(reference: str | os.PathLike[str], **options: Any) -> Result:
@@ -18,26 +22,36 @@ def report(reference: str | os.PathLike[str], **options: Any) -> Result:
     from wurl.registry.references import load
 
     given = Reporting.parse(options | {"reference": os.fspath(reference)})
-    model, clips, hint = load(given.reference), [], ""
-    if "axes" not in model.metadata:
-        raise WurlError(f"{reference} holds no paths to draw; it was exported before wurl stored them")
+    model = load(given.reference)
+    clips = []
     if given.clips:
         try:
             clips = video.clips(model, *chosen_env(model, given.reference, given.env, given.env_kwargs))
         except WurlError as error:
             if given.env or given.env_kwargs is not None:
                 chosen_env(model, given.reference, given.env, given.env_kwargs)  # a wrong one is an error
-            stderr.print(hint := f"No clips: {error}")
+            stderr.print(f"No clips: {error}")  # kept off the page, as it may quote arguments and paths
     title = str(model.origin or Path(given.reference).stem)
-    html = page.render(model, title, clips, hint)
+    model.metadata.setdefault("env_kwargs", model.metadata.get("navigation", {}))  # a route's body has the walls
+    html = page.render(model, title, clips, "No clips: filming failed." if given.clips and not clips else "")
     path = write_file(given.output or f"{title.replace('/', '-')}.html", html.encode())
     if model.origin:
-        from wurl.registry.store import Store, store_failures
-
-        with store_failures():
-            store = Store()
-            store.client.log_text(store.run_of(str(model.origin)), html, "report.html")
+        _log_report(str(model.origin), html)
     return model.summary(given.reference) | {"output": str(path), "clips": len(clips)}
+
+
+def _log_report(reference: str, html: str) -> None:
+    """A page without clips never replaces one that has them."""
+    from wurl.registry.store import Store, store_failures
+
+    with store_failures(), tempfile.TemporaryDirectory() as folder:
+        store = Store()
+        run_id = store.run_of(reference)
+        if CLIP not in html and REPORT in [file.path for file in store.client.list_artifacts(run_id)]:
+            logged = Path(store.client.download_artifacts(run_id, REPORT, folder))
+            if CLIP in logged.read_text("utf-8", "replace"):
+                return
+        store.client.log_text(run_id, html, REPORT)
 
 
 def play(reference: str | os.PathLike[str], **options: Any) -> Result:

@@ -23,7 +23,9 @@ class Comparison:
     """Making one checks every method against the environment, and trains nothing."""
 
     def __init__(self, options: Comparing) -> None:
-        self.options, self.cells, self.store = options, cells(options), Store(options.experiment)
+        self.options = options
+        self.cells = cells(options)
+        self.store = Store(options.experiment)
         if options.cluster and not self.store.uri.startswith(("http://", "https://")):
             raise WurlError("cluster needs an MLflow server that its workers can reach; set MLFLOW_TRACKING_URI")
         for cell in self.cells[: len(self.cells) // options.seeds]:
@@ -37,7 +39,8 @@ class Comparison:
         self.folder = Path(options.output or options.title).expanduser().resolve()
 
     def execute(self, step: Step = directly, links: Links = UNLINKED) -> Result:
-        options, store = self.options, self.store
+        options = self.options
+        store = self.store
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -86,9 +89,8 @@ class Comparison:
         if model := results.get("model"):
             reused = all(result.get("reused", False) for result in results.values())
             scores = model["scores"] | {"steps": model["steps"], "seconds": model["seconds"]}
-            scores |= (
-                {"controller_return": results["controller"]["scores"]["return"]} if "controller" in results else {}
-            )
+            if "controller" in results:
+                scores["controller_return"] = results["controller"]["scores"]["return"]
             outcome |= {"reference": model["reference"], "reused": reused, "scores": scores}
             stderr.print(f"{label}: {model['reference']}{', already finished' * reused}")
         if failure:

@@ -1,26 +1,29 @@
 """What every job does: train with checkpoints, evaluate the export, and register it, all within one MLflow run."""
 
+import io
 import json
+import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
-from typing import IO, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from wurl.errors import WurlError
 from wurl.pipeline import Result
-from wurl.pipeline.jobs.checkpoints import Checkpoint, checkpoint_for, digest
-from wurl.pipeline.jobs.environments import pinned, portable
+from wurl.pipeline.jobs.checkpoints import Checkpoint, checkpoint_for
+from wurl.pipeline.jobs.environments import carry_robot, pinned, relocated
+from wurl.pipeline.jobs.fingerprints import fingerprint
 from wurl.pipeline.jobs.links import UNLINKED, Links
 from wurl.pipeline.jobs.progress import Point, stderr, tracking
 from wurl.pipeline.jobs.promotion import check_requirements, promote
 from wurl.pipeline.report import plots
-from wurl.registry import bundles
+from wurl.registry import bundles, exports
+from wurl.registry.references import exact
 from wurl.registry.store import Store, StoreError, store_failures
 from wurl.skills.config.options import Running, Training
 from wurl.skills.envs.base import BatchEnv
@@ -49,23 +52,23 @@ class Job(ABC):
     def __init__(self, config: Training, loop: Any, inputs: Any) -> None:
         """`loop` holds all the state of training. `inputs` is whatever else the result depends on, as JSON."""
         assert config.name
-        self.config, self.name, self.loop, self.inputs = config, config.name, loop, digest(inputs)
+        self.config = config
+        self.name = config.name
+        self.loop = loop
+        self.fingerprint = fingerprint(config, inputs)
         self.budget: Budget = loop.budget
         self.store = Store(config.experiment)
         self.store.check_name(self.name, self.kind)
         check_requirements(config.require, self.kind)
         self.curve: list[Point] = []
-        self.sent, self.trained, self.saved_at = 0, False, time.monotonic()
+        self.sent = 0  # points of the curve
+        self.trained = False
+        self.saved_at = time.monotonic()
 
     @classmethod
     @abstractmethod
     def resolve(cls, options: Any) -> Training:
         """The full config for what a user gave."""
-
-    @classmethod
-    @abstractmethod
-    def from_config(cls, options: Any, config: dict[str, Any]) -> "Job":
-        """The job for a config that `resolve` gave for these options, perhaps long ago."""
 
     @abstractmethod
     def train(self, step: Step, report: Callable[..., None]) -> None:
@@ -80,18 +83,22 @@ class Job(ABC):
         """Release the simulators."""
 
     @classmethod
+    def prepare(cls, options: Running, **changes: Any) -> "Job":
+        """The job for these options, resolved against the environment as it is now."""
+        config = cls.resolve(options.parse(relocated(options.given())))
+        return cls(config.parse(pinned(config.model_dump(mode="json")) | changes))  # type: ignore[call-arg]
+
+    @classmethod
     def check(cls, options: Running) -> None:
         """Raise what `execute` would before it trains, at the cost of a few simulations."""
-        cls.from_config(options, pinned(cls.resolve(options).model_dump(mode="json")) | {"simulations": 2}).close()
+        cls.prepare(options, simulations=2).close()
 
     @classmethod
     def execute(cls, options: Running, step: Step = directly, links: Links = UNLINKED, reuse: bool = False) -> Result:
         """With `reuse`, a version that this very command registered is the result."""
         with store_failures(), checkpoint_for(options) as checkpoint:
-            config = checkpoint.remember("config.json", lambda: cls.resolve(options).model_dump(mode="json"))
-            job = cls.from_config(options, pinned(config))
-            fingerprint = digest(version("wurl"), config | {"resume": None}, job.inputs)
-            if reuse and options.resume and (done := job.store.made_by(job.name, fingerprint)):
+            job = cls.prepare(_as_first_meant(options, checkpoint))
+            if reuse and options.resume and (done := job.store.made_by(job.name, job.fingerprint)):
                 job.close()
                 return job._result(job.store.load(done)) | {"reused": True}
             with job._running(checkpoint, links):
@@ -99,14 +106,14 @@ class Job(ABC):
                     job.train(step, report)
                     job._save(last=True)
                 step("evaluate", job.evaluate)
-                result = step("register", job._register, fingerprint)
+                result = step("register", job._register)
         return promote(result, job.config.require, job.config.alias)
 
     @contextmanager
     def _running(self, checkpoint: Checkpoint, links: Links) -> Iterator[None]:
-        self.checkpoint, self.file = checkpoint, checkpoint.folder / f"progress-{self.inputs}.npz"
-        if self.file.exists():
-            self._resume()
+        self.checkpoint = checkpoint
+        self.file = f"progress-{self.fingerprint}.npz"
+        self._resume()
 
         def at_rest() -> None:
             if time.monotonic() > self.saved_at + CHECKPOINT_SECONDS:
@@ -123,17 +130,17 @@ class Job(ABC):
             raise WurlError(f"{error}. The training is saved: the same command will register it") from error
 
     def _resume(self) -> None:
-        with self.file.open("rb") as file:
-            notes = snapshots.load(self.loop, file)
+        if not (content := self.checkpoint.read(self.file)):
+            return
+        notes = snapshots.load(self.loop, io.BytesIO(content))
         self.curve += map(tuple, notes["curve"])
         stderr.print(f"Resuming after {self.budget.steps:,} steps; --resume false would start again")
 
     def _save(self, last: bool = False) -> None:
-        def fill(file: IO[bytes]) -> None:
-            snapshots.save(self.loop, file, {"curve": self.curve})
-
+        snapshot = io.BytesIO()
+        snapshots.save(self.loop, snapshot, {"curve": self.curve})
         try:
-            self.checkpoint.write(self.file.name, fill, last)
+            self.checkpoint.write(self.file, snapshot.getvalue(), last)
             self.trained = last
         except OSError as error:
             stderr.print(f"Cannot write a checkpoint to {self.checkpoint.folder} ({error.strerror}); going on")
@@ -145,10 +152,9 @@ class Job(ABC):
 
     def _record(self, trace: Trace, observation: np.ndarray, **metadata: Any) -> None:
         """Add the scores and the rest to the model, and draw the paths [skills, episodes, time, d]."""
-        metadata |= portable(self.model.metadata | metadata)
-        self.model = bundles.annotated(
-            self.model, example=bundles.example(self.model, observation.tolist()), **metadata
-        )
+        model = bundles.annotated(self.model, example=bundles.example(self.model, observation.tolist()), **metadata)
+        carry_robot(model)
+        self.model = exports.bare(model)
         self._send(self.curve)
         final = metadata["scores"] | {"training_steps": self.budget.steps, "training_seconds": self.budget.seconds}
         self.store.log(self.run_id, [(name, value, self.budget.steps) for name, value in final.items()])
@@ -170,16 +176,16 @@ class Job(ABC):
         if chosen is not None:
             beside = np.where(np.isfinite(paths[typical, :, :1]), np.append(chosen[typical], 0)[:, None], np.nan)
             metadata["route_skills"] = [int(skill) for (skill,) in thinned(beside, ROUTE_POINTS)]
-        self._record(
-            Trace(paths[None], axes), rollout.state[0, 0, : env.observation_size].numpy(), scores=scores, **metadata
-        )
+        observation = rollout.state[0, 0, : env.observation_size].numpy()
+        self._record(Trace(paths[None], axes), observation, scores=scores, **metadata)
 
     def _add_files(self, folder: Path) -> None:
         """Whatever a version holds beyond its model."""
         (folder / "config.json").write_text(json.dumps(self.config.model_dump(mode="json"), indent=2))
+        exports.write_private(self.model, folder)
 
-    def _register(self, fingerprint: str) -> Result:
-        self.model.origin = self.store.register(self.name, self.run_id, self.model, self._add_files, fingerprint)
+    def _register(self) -> Result:
+        self.model.origin = self.store.register(self.name, self.run_id, self.model, self._add_files, self.fingerprint)
         return self._result(self.model)
 
     def _result(self, model: Any) -> Result:
@@ -187,6 +193,20 @@ class Job(ABC):
         steps, seconds = (run.data.metrics[f"training_{name}"] for name in ("steps", "seconds"))
         spent = {"run_id": run.info.run_id, "steps": int(steps), "seconds": seconds}
         return model.summary("") | asdict(model.origin) | spent
+
+
+def _as_first_meant(options: Running, checkpoint: Checkpoint) -> Running:
+    """The options with each name or alias replaced by the version that it meant when the run began."""
+    given = options.given()
+
+    def look_up() -> dict[str, str]:
+        names = [name for name in ("library", "demos") if name in given]
+        if "demos" in given and os.path.lexists(given["demos"]):  # such a file or folder comes before a version
+            names.remove("demos")
+        return {name: version for name in names if (version := exact(given[name]))}
+
+    versions = checkpoint.remember("references", look_up, holds=lambda first: all(map(exact, first.values())))
+    return options.parse(given | versions)
 
 
 def first_observations(env: BatchEnv, rollout: Rollout) -> np.ndarray:

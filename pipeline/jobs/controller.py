@@ -1,15 +1,14 @@
 """Learning a controller on a library's skills."""
 
 from collections.abc import Callable
-from operator import attrgetter
-from typing import Any
 
 import numpy as np
 
 from wurl.errors import WurlError
 from wurl.hrl.controller import MetaTraining
 from wurl.pipeline.jobs.base import Job, Step, first_observations
-from wurl.pipeline.jobs.environments import chosen_env, report_change, stored_env
+from wurl.pipeline.jobs.environments import chosen_env, report_change, stored_env, withheld
+from wurl.pipeline.jobs.fingerprints import identity
 from wurl.pipeline.jobs.progress import stderr
 from wurl.registry import bundles
 from wurl.registry.references import load_library
@@ -17,27 +16,26 @@ from wurl.skills.config.environments import NAVIGATION
 from wurl.skills.config.options import ControllerTraining, Route, named_modules
 from wurl.skills.config.presets import controller_preset, default_name, wants_random_goals
 from wurl.skills.envs.navigation import Navigation
-from wurl.skills.evaluation.probe import identity
 from wurl.skills.evaluation.returns import EPISODES, remembering, score_policy
 
 
 class ControllerJob(Job):
-    kind, metric = "controller", "return"
+    kind = "controller"
+    metric = "return"
     config: ControllerTraining
     loop: MetaTraining
 
     def __init__(self, config: ControllerTraining) -> None:
         assert config.task
         self.library = library = load_library(config.library)
-        terms, frame = bundles.skills_of(library).terms, library.metadata.get("frame", "world")
-        training = MetaTraining(config, library, terms.read, frame)
+        training = MetaTraining(config, library, bundles.skills_of(library).terms.read, library.metadata["frame"])
         super().__init__(config, training, [library.sha256, identity(config.task, config.task_kwargs)])
         env, kwargs = stored_env(library)
         if config.task == NAVIGATION:
-            env, kwargs = attrgetter("env", "env_kwargs")(Route.parse(config.task_kwargs))
+            env, kwargs = _body(config.task_kwargs)
         elif config.task == env:
             kwargs = config.task_kwargs
-        may_run = named_modules(env, kwargs) <= named_modules(config.task, config.task_kwargs)
+        may_run = not withheld(kwargs) and named_modules(env, kwargs) <= named_modules(config.task, config.task_kwargs)
         self.env_changed = may_run and report_change(library, config.library, env, kwargs)
 
     @classmethod
@@ -48,13 +46,10 @@ class ControllerJob(Job):
             env, kwargs = chosen_env(library, options.library, options.env, options.env_kwargs)
         elif options.env or options.env_kwargs is not None:
             raise WurlError("env is the body for goals; name a task with --task")
-        exact = {"library": str(library.origin or options.library)}  # an alias may move
+        elif options.task == NAVIGATION and withheld(kwargs):
+            env, kwargs = _body(options.task_kwargs)
         name = library.origin.name if library.origin else default_name(env, kwargs)
-        return controller_preset(ControllerTraining.parse(options.given() | exact), env, name, kwargs)
-
-    @classmethod
-    def from_config(cls, options: Any, config: dict[str, Any]) -> Job:
-        return cls(ControllerTraining.parse(config))
+        return controller_preset(options, env, name, kwargs)
 
     def train(self, step: Step, report: Callable[..., None]) -> None:
         self.chooser = step("meta-ppo", self.loop.train, report)
@@ -64,7 +59,8 @@ class ControllerJob(Job):
 
     def evaluate(self) -> None:
         stderr.print("Evaluating the exported controller")
-        config, task = self.config, self.loop.env.task
+        config = self.config
+        task = self.loop.env.task
         self.model = bundles.build_controller(self.chooser, self.library, config, task)
         chosen: list[np.ndarray] = []
         act = remembering(self.model.act, config.episodes or EPISODES, chosen)
@@ -72,3 +68,8 @@ class ControllerJob(Job):
         bundles.check_controller(self.model, self.chooser, self.library, first_observations(task, rollout))
         goals = task.goals[0].tolist() if isinstance(task, Navigation) and not task.drawn else []
         self._record_task(task, scores, rollout, np.stack(chosen, 1), goals=goals, env_changed=self.env_changed)
+
+
+def _body(task_kwargs: dict) -> tuple[str, dict]:
+    route = Route.parse(task_kwargs)
+    return route.env, route.env_kwargs

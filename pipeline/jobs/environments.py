@@ -1,45 +1,70 @@
 """The environment of a stored model. A file never gets to name code that runs: only the user does."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from wurl.errors import WurlError
 from wurl.pipeline.jobs.progress import stderr
 from wurl.registry import robots
+from wurl.registry.exports import WITHHELD
 from wurl.registry.references import check_spaces
 from wurl.registry.runtime import Model
+from wurl.skills.config.arguments import decode, encode, strings_in
 from wurl.skills.config.environments import NAVIGATION, ROBOT
-from wurl.skills.config.options import Route, named_modules, with_model_file
+from wurl.skills.config.options import Elsewhere, Route, named_modules, with_model_file
 from wurl.skills.config.parsing import functions_in
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.evaluation.probe import has_changed
 
+UNKNOWN = "*"  # stands for the names of arguments that a file left out
+
+
+def with_model_files(config: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    """A config or metadata, as JSON, with the file of any MuJoCo model replaced."""
+    changed = dict(config)
+    for key in ("env", "task"):
+        if config.get(key) and (kwargs := config.get(f"{key}_kwargs")):
+            changed[f"{key}_kwargs"] = encode(with_model_file(config[key], decode(kwargs), change))
+    return changed
+
 
 def pinned(config: dict[str, Any]) -> dict[str, Any]:
     """A run's config, with any MuJoCo model replaced by a copy that cannot change."""
-    keys = [key for key in ("env", "task") if config.get(key) and config.get(f"{key}_kwargs")]
-    return config | {
-        f"{key}_kwargs": with_model_file(config[key], config[f"{key}_kwargs"], robots.pinned) for key in keys
-    }
+    return with_model_files(config, robots.pinned)
 
 
-def portable(metadata: dict[str, Any]) -> dict[str, Any]:
-    """What to annotate a model with so that it carries its robot, and names no folder of this machine."""
-    files: list[str] = []
+def relocated(config: dict[str, Any]) -> dict[str, Any]:
+    """A version's config.json names its robot's copy in wurl's home, which may have moved since."""
+    return with_model_files(config, lambda file: file if Path(file).expanduser().is_file() else robots.pinned(file))
 
-    def bare(file: str) -> str:
-        files.append(file)
+
+def carry_robot(model: Model) -> None:
+    """Give a new model its robot's archive, in place of a path on this machine."""
+
+    def carry(file: str) -> str:
+        model.robot = robots.archive_of(file)
+        model.metadata["robot"] = Path(file).name
         return Path(file).name
 
-    kwargs = {"env_kwargs": with_model_file(metadata["env"], metadata["env_kwargs"], bare)}
-    training = {"training": metadata["training"] | kwargs} if "training" in metadata else {}
-    return kwargs | training | {"archive": robots.archive_of(files[0]), "robot": Path(files[0]).name} if files else {}
+    model.metadata |= with_model_files(model.metadata, carry)
 
 
 def stored_env(model: Model) -> tuple[str, dict[str, Any]]:
-    """With the robot that the model carries, whatever has become of the user's file."""
-    env, kwargs, robot = model.metadata["env"], model.metadata["env_kwargs"], model.robot
+    """With the robot that the model carries, whatever has become of the user's file. Values may be WITHHELD."""
+    metadata = model.metadata
+    env = metadata["env"]
+    if "env_kwargs" not in metadata:
+        unknown = {UNKNOWN: WITHHELD} if metadata["needs_env_kwargs"] else {}
+        return env, metadata["navigation"] | {"env_kwargs": unknown} if "navigation" in metadata else unknown
+    kwargs = Elsewhere.parse({"env_kwargs": metadata["env_kwargs"]}).env_kwargs or {}
+    robot = model.robot
     return env, with_model_file(env, kwargs, lambda name: robots.unpacked(robot)) if robot else kwargs
+
+
+def withheld(kwargs: dict[str, Any]) -> list[str]:
+    """The names of the arguments that an export left out."""
+    return [name for name, value in kwargs.items() if WITHHELD in strings_in(value)]
 
 
 def check_functions(features: list[Any], allowed: Any, reference: str) -> None:
@@ -51,11 +76,11 @@ def chosen_env(model: Model, reference: str, env: str | None, kwargs: dict | Non
     """The id and the arguments that the user gave, or else the stored ones, checked against the model's spaces."""
     stored, stored_kwargs = stored_env(model)
     named = named_modules(env or "", (kwargs or {}) if env == NAVIGATION else {})
-    if stored == NAVIGATION and env != NAVIGATION:  # the same route, on the body that the user names
+    if stored == NAVIGATION and env != NAVIGATION and UNKNOWN not in stored_kwargs:  # the same route, another body
         route = Route.parse(stored_kwargs)
-        body = _changed(route.env, route.env_kwargs, env, kwargs)
-        env, kwargs = stored, stored_kwargs | dict(zip(("env", "env_kwargs"), body, strict=True))
-    env, kwargs = _changed(stored, stored_kwargs, env, kwargs)
+        body, body_kwargs = _changed(route.env, route.env_kwargs, env, kwargs, reference)
+        env, kwargs = stored, stored_kwargs | {"env": body, "env_kwargs": body_kwargs}
+    env, kwargs = _changed(stored, stored_kwargs, env, kwargs, reference)
     if not named_modules(env, kwargs) <= named:
         own = kwargs.get("env") if env == NAVIGATION else env
         raise WurlError(f"{reference} names the module of its environment; to import it, add --env {own}")
@@ -65,13 +90,27 @@ def chosen_env(model: Model, reference: str, env: str | None, kwargs: dict | Non
     return env, kwargs
 
 
-def _changed(stored: str, before: dict, env: str | None, kwargs: dict | None) -> tuple[str, dict[str, Any]]:
-    """New arguments replace the stored ones, but never drop a user's model for the stock one."""
+def _changed(stored: str, before: dict, env: str | None, given: dict | None, reference: str) -> tuple[str, dict]:
+    """New arguments replace the stored ones, but only add to those of a user's model or of an incomplete set."""
     env = env or stored
-    if kwargs is None:
-        return env, {} if stored == ROBOT != env else before
-    kept = {name: value for name, value in before.items() if env == stored and (env == ROBOT or name == "xml_file")}
-    return env, kept | kwargs
+    if given is None:
+        kwargs = {} if stored == ROBOT != env else before
+    elif env != stored or UNKNOWN in before:
+        kwargs = given
+    elif env == ROBOT or withheld(before):
+        kwargs = before | given
+    else:
+        kwargs = {name: value for name, value in before.items() if name == "xml_file"} | given
+    if UNKNOWN in kwargs:
+        flag = "its model with --env FILE.xml" if env == ROBOT else "them with --env-kwargs"
+        raise WurlError(
+            f"{reference} does not hold the arguments of {stored}; give {flag}, or export it --with-environment"
+        )
+    if missing := withheld(kwargs):
+        raise WurlError(
+            f"{reference} was exported without the paths in {', '.join(missing)}; give them with --env-kwargs"
+        )
+    return env, kwargs
 
 
 def report_change(model: Model, reference: str, env: str, kwargs: dict[str, Any]) -> bool:

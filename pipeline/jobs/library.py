@@ -12,30 +12,34 @@ import torch
 from wurl.errors import WurlError
 from wurl.pipeline.jobs.base import Job, Step
 from wurl.pipeline.jobs.environments import check_functions, chosen_env, report_change
+from wurl.pipeline.jobs.fingerprints import identity
 from wurl.pipeline.jobs.progress import stderr
 from wurl.registry import bundles
+from wurl.registry.exports import layout_of
 from wurl.registry.references import load_library
 from wurl.registry.runtime import Library
 from wurl.skills.config.methods import check_incremental, checked
-from wurl.skills.config.options import Extending, Extension, Pretraining, Running
+from wurl.skills.config.options import Extension, Pretraining, Running
 from wurl.skills.config.parsing import MOST_SKILLS, functions_in, spelled
 from wurl.skills.config.presets import default_name, with_preset
 from wurl.skills.discovery.growth import Growth, Parent
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.columns import feature_columns
-from wurl.skills.evaluation.probe import identity, probe
+from wurl.skills.evaluation.probe import probe
 from wurl.skills.evaluation.scores import evaluate
 
 OF_ONE_RUN = {*Running.model_fields, "library", "device"}  # options that say nothing about the skills
 
 
 class LibraryJob(Job):
-    kind, metric = "library", "nearest"
+    kind = "library"
+    metric = "nearest"
     config: Pretraining
     loop: Growth
 
     def __init__(self, config: Pretraining, parent: Parent | None = None, inputs: Any = None) -> None:
-        growth, self.probe = Growth(config, parent), probe(config.env, config.env_kwargs)
+        growth = Growth(config, parent)
+        self.probe = probe(config.env, config.env_kwargs)
         sources = [growth.arena.env.state[0].tolist()] if functions_in(config.features) else []  # shows an edited one
         super().__init__(config, growth, [identity(config.env, config.env_kwargs), growth.device.type, sources, inputs])
         if config.scored_on:
@@ -47,10 +51,6 @@ class LibraryJob(Job):
     @classmethod
     def resolve(cls, options: Pretraining) -> Pretraining:
         return with_preset(options)
-
-    @classmethod
-    def from_config(cls, options: Any, config: dict[str, Any]) -> Job:
-        return cls(Pretraining.parse(config))
 
     def train(self, step: Step, report: Callable[..., None]) -> None:
         growth = self.loop
@@ -66,13 +66,16 @@ class LibraryJob(Job):
 
     def evaluate(self) -> None:
         stderr.print("Evaluating the exported skills")
-        config, growth, skills = self.config, self.loop, self.loop.skills
+        config = self.config
+        growth = self.loop
+        skills = growth.skills
         self.close()
         self.model = bundles.build_library(skills, config, growth.arena.env)
         scoring = config.env, config.env_kwargs, self.model.metadata["features"], config.episode_steps
         found = evaluate(self.model.act, len(skills), *scoring, config.seed, config.episodes)
         sizes = sorted({min(stage.stop, len(skills)) for stage in growth.stages} | set(self.lineage["stages"]))
-        training = config.model_dump(mode="json", exclude=OF_ONE_RUN) | {"skills": len(skills) - bool(config.rest)}
+        training = config.model_dump(mode="json", exclude=OF_ONE_RUN | {"env_kwargs"})
+        training["skills"] = len(skills) - bool(config.rest)
         history = self.lineage | {"stages": sizes, "stopped": growth.stopped, "training": training, "probe": self.probe}
         self._record(found.trace, found.observations[0], **found.metadata, **history)
         self.singles = [bundles.single_skill(self.model, skills, number) for number in range(len(skills))]
@@ -85,59 +88,70 @@ class LibraryJob(Job):
             (folder / "skills" / f"{number}.onnx").write_bytes(single.content)
         np.savez(folder / "samples.npz", features=self.loop.samples.cpu().numpy())
         if shared := self.loop.sharing.arrays():
-            np.savez(folder / "shared.npz", allow_pickle=False, **shared)
+            np.savez(folder / "shared.npz", **shared)  # type: ignore[arg-type]
 
 
 class ExtensionJob(LibraryJob):
     def __init__(self, config: Extension) -> None:
         library = load_library(config.library)
-        skills, shared = bundles.skills_of(library), library.read_file("shared.npz")
-        kept = dict(np.load(io.BytesIO(shared), allow_pickle=False)) if shared else {}
+        skills = bundles.skills_of(library)
+        shared = library.read_file("shared.npz")
+        kept = dict(np.load(io.BytesIO(shared))) if shared else {}
+        kept.pop("allow_pickle", None)  # wurl 0.1.0 stored this keyword as an array, with numpy 2.0
         super().__init__(config, Parent(skills, kept), library.sha256)
         seen = vars(self.loop.sharing.actor_view.terms).values(), vars(skills.terms).values()
         if not all(torch.equal(new.cpu(), old) for new, old in zip(*seen, strict=True)):
             raise WurlError(
                 f"new skills would not see the columns that those of {config.library} do; train a new library"
             )
-        stages = library.metadata.get("stages") or [len(library)]
-        self.lineage = {"stages": stages, "parent": library.origin and str(library.origin)}
+        self.lineage = {"stages": library.metadata["stages"], "parent": library.origin and str(library.origin)}
         self.lineage["env_changed"] = report_change(library, config.library, config.env, config.env_kwargs)
 
     @classmethod
     def resolve(cls, options: Any) -> Extension:
-        assert isinstance(options, Extending)
         library = load_library(options.library)
+        layout = layout_of(library.metadata)
+        check_incremental(layout["method"], f"to {options.library}")
         env, env_kwargs = chosen_env(library, options.library, options.env, options.env_kwargs)
-        before, old = _how_trained(library), len(library)
+        if isinstance(options, Extension):
+            _check_repeatable(options, library)
+            return checked(options)
+        place = {"env": env, "env_kwargs": env_kwargs, "device": options.device}
+        if "training" in library.metadata:
+            before = Pretraining.parse(library.metadata["training"])
+        else:
+            before = with_preset(Pretraining.parse(layout | place))
         check_functions([before.features, before.scored_on], options.features, options.library)
         if options.features not in (None, before.features, before.scored_on) and not functions_in(options.features):
             raise WurlError(f"new skills keep the features of {options.library}, {spelled(before.features)}")
-        check_incremental(before.method, f"to {options.library}")
+        old = len(library)
         more = options.most_skills if options.skills == "auto" else options.skills
         if old + more > MOST_SKILLS:
             raise WurlError(f"a library holds at most {MOST_SKILLS} skills; {options.library} has {old}, plus {more}")
-        usual = with_preset(Pretraining(env=env, env_kwargs=env_kwargs, learner=before.learner, device=options.device))
+        usual = with_preset(Pretraining.parse(place | {"learner": before.learner}))
         assert usual.steps
-        config = before.model_dump(mode="json", exclude=OF_ONE_RUN) | {
+        defaults = before.model_dump(mode="json", exclude=OF_ONE_RUN) | {
             "name": library.origin.name if library.origin else default_name(env, env_kwargs),
             "steps": None if options.minutes else usual.steps // usual.planned_skills * more,
             "per_stage": min(before.per_stage, 2 if options.skills == "auto" else more),
         }
-        config |= options.given() | {"env": env, "env_kwargs": env_kwargs, "most_skills": max(3, old + more)}
-        config |= {"features": before.features, "rest": before.rest and False}
-        config |= {"library": str(library.origin or options.library)}  # an alias may move
-        return checked(Extension.parse(config | {"skills": "auto" if options.skills == "auto" else old + more}))
+        fixed = place | {
+            "skills": "auto" if options.skills == "auto" else old + more,
+            "most_skills": max(3, old + more),
+            "features": before.features,
+            "rest": before.rest and False,
+        }
+        return checked(Extension.parse(defaults | options.given() | fixed))
 
-    @classmethod
-    def from_config(cls, options: Any, config: dict[str, Any]) -> Job:
-        return cls(Extension.parse(config))
 
-
-def _how_trained(library: Library) -> Pretraining:
-    """The stored config; for a file without one, the environment's preset with the layers that the file has."""
-    metadata = library.metadata
-    if "training" in metadata:
-        return Pretraining.parse(metadata["training"])
-    hidden = [weight.shape[2] for weight in bundles.skills_of(library).weights[:-1]]
-    known = {name: metadata[name] for name in ("env", "env_kwargs", "features", "episode_steps")}
-    return with_preset(Pretraining.parse(known | {"hidden": hidden}))
+def _check_repeatable(config: Extension, library: Library) -> None:
+    """Whether the config.json of an earlier `extend` suits this library."""
+    if config.planned_skills <= len(library):
+        raise WurlError(
+            f"skills: this config counts the old skills too and ends with {config.planned_skills}, but "
+            f"{config.library} has {len(library)} already; to repeat its run, extend the version that it names"
+        )
+    own = config.model_dump(mode="json")
+    for name, value in layout_of(library.metadata).items():
+        if name != "rest" and own[name] != value:
+            raise WurlError(f"{name}: this config has {own[name]}, but the skills of {config.library} have {value}")

@@ -2,19 +2,31 @@
 
 from typing import Any
 
+from wurl.errors import WurlError
 from wurl.hrl.library import check_task
+from wurl.pipeline import Result
 from wurl.pipeline.jobs.base import Job
 from wurl.pipeline.jobs.controller import ControllerJob
 from wurl.pipeline.jobs.library import ExtensionJob, LibraryJob
 from wurl.pipeline.jobs.policy import PolicyJob
 from wurl.registry.store import Store
+from wurl.skills.config.arguments import encode
 from wurl.skills.config.guided import Guided
-from wurl.skills.config.options import ControllerTraining, Extending, Pipeline, Pretraining, Running, body_for_goals
+from wurl.skills.config.options import (
+    ControllerTraining,
+    Extending,
+    Extension,
+    Pipeline,
+    Pretraining,
+    Running,
+    body_for_goals,
+)
 from wurl.skills.config.presets import controller_preset, with_preset
 from wurl.skills.envs.catalog import make_env
 
 CONTROLLER_SHARE = 0.25  # of a budget that covers the whole pipeline
 JOBS: dict[type[Running], type[Job]] = {
+    Extension: ExtensionJob,
     Pretraining: LibraryJob,
     Extending: ExtensionJob,
     ControllerTraining: ControllerJob,
@@ -34,32 +46,42 @@ def check_options(options: Running) -> None:
 def plan_pipeline(options: Pipeline) -> tuple[Pretraining, dict[str, Any]]:
     """The options of both halves, less the controller's library. Checks that the task will suit the skills."""
     given = options.given()
-    task_kwargs = options.env_kwargs if options.task == options.env else {}
+    task_kwargs = given.get("env_kwargs", {}) if options.task == options.env else {}
     second: dict[str, Any] = {"seed": options.seed, "task_kwargs": task_kwargs}
     second |= {
         key: given.pop(key) for key in ("task", "task_kwargs", "goals", "horizon", "skill_columns") if key in given
     }
     second |= {key: given[key] for key in ("experiment", "resume") if key in given}
-    second |= body_for_goals(options, second)
+    second |= encode(body_for_goals(options, second))
     if options.steps:
         second["steps"] = max(1, round(options.steps * CONTROLLER_SHARE))
         given["steps"] = max(1, options.steps - second["steps"])
     if options.minutes:
-        second["minutes"], given["minutes"] = (options.minutes * x for x in (CONTROLLER_SHARE, 1 - CONTROLLER_SHARE))
+        second["minutes"] = options.minutes * CONTROLLER_SHARE
+        given["minutes"] = options.minutes * (1 - CONTROLLER_SHARE)
     first = with_preset(Pretraining.parse(given))
     check_controller_to_come(first, second)
     return first, second
+
+
+def is_current(result: Result, options: Running) -> bool:
+    """Whether a result's version is still registered, and is what these options would train now."""
+    job = job_for(options).prepare(options)
+    job.close()
+    try:
+        version = job.store.find(result["reference"])
+    except WurlError:
+        return False
+    return (version.run_id, version.tags.get("fingerprint")) == (result["run_id"], job.fingerprint)
 
 
 def check_controller_to_come(library: Any, given: dict[str, Any]) -> None:
     """Whether a controller with these options could be trained on a library with those."""
     options = ControllerTraining.parse(given | {"library": library.name})
     controller = controller_preset(options, library.env, str(library.name), library.env_kwargs)
-    env, task = (
-        make_env(library.env, library.env_kwargs, 1, 0),
-        make_env(str(controller.task), controller.task_kwargs, 1, 0),
-    )
+    env = make_env(library.env, library.env_kwargs, 1, 0)
     env.close()
+    task = make_env(str(controller.task), controller.task_kwargs, 1, 0)
     task.close()
     check_task(env, task.observation_space, task.action_space, controller.skill_columns)
     Store().check_name(str(controller.name), "controller")

@@ -2,15 +2,14 @@
 
 import hashlib
 from collections.abc import Callable
-from typing import Any
 
 from wurl.pipeline.jobs.base import Job, Step, first_observations
 from wurl.pipeline.jobs.demonstrations import load_demos
+from wurl.pipeline.jobs.fingerprints import identity
 from wurl.pipeline.jobs.progress import stderr
 from wurl.registry import bundles
 from wurl.skills.config.guided import Guided
 from wurl.skills.config.guided_presets import with_preset
-from wurl.skills.evaluation.probe import identity
 from wurl.skills.evaluation.returns import score_policy
 from wurl.skills.guided.trainers import TRAINERS, Imitation, Trainer
 
@@ -21,8 +20,10 @@ class PolicyJob(Job):
     loop: Trainer
 
     def __init__(self, config: Guided) -> None:
-        trainer, inputs = TRAINERS[type(config)](config), identity(config.env, config.env_kwargs)
-        self.metric, self.demo_lengths = trainer.metric, []
+        trainer = TRAINERS[type(config)](config)
+        inputs = identity(config.env, config.env_kwargs)
+        self.metric = trainer.metric
+        self.demo_lengths = []
         if isinstance(trainer, Imitation):
             demos = load_demos(trainer.config, trainer.env)
             trainer.follow(demos)
@@ -34,10 +35,6 @@ class PolicyJob(Job):
     def resolve(cls, options: Guided) -> Guided:
         return with_preset(options)
 
-    @classmethod
-    def from_config(cls, options: Guided, config: dict[str, Any]) -> Job:
-        return cls(options.parse(config))
-
     def train(self, step: Step, report: Callable[..., None]) -> None:
         if lengths := self.demo_lengths:
             stderr.print(f"Demonstrations: {len(lengths)}, of {min(lengths)} to {max(lengths)} steps")
@@ -48,7 +45,8 @@ class PolicyJob(Job):
 
     def evaluate(self) -> None:
         stderr.print("Evaluating the exported policy")
-        config, env = self.config, self.loop.env
+        config = self.config
+        env = self.loop.env
         self.model = bundles.build_policy(self.policy, config, env)
         scores, rollout = score_policy(self.model.act, config.env, config.env_kwargs, config.seed, config.episodes)
         bundles.check_policy(self.model, self.policy, first_observations(env, rollout))

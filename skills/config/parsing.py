@@ -1,15 +1,28 @@
 """The types of options, and the spellings that each accepts."""
 
+import ast
 import json
 import operator
 import os
 import re
 import unicodedata
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    StrictStr,
+    ValidationError,
+    model_validator,
+)
 
 from wurl.errors import WurlError
+from wurl.skills.config.arguments import decode, encode
 from wurl.skills.config.environments import ROBOT
 from wurl.skills.config.functions import PASSED, name_of
 
@@ -34,7 +47,10 @@ def _numbers(value: Any) -> Any:
 
 
 def _features(value: Any) -> Any:
-    value = name_of(value) if callable(value) else "standardised" if value == "standardized" else value
+    if callable(value):
+        value = name_of(value)
+    if value == "standardized":
+        value = "standardised"
     if isinstance(value, list | tuple) and value and all(isinstance(part, str) for part in value):
         value = ",".join(value)
     if isinstance(value, str) and value != "none" and (value in PASSED or re.match(r"\s*[^\W\d]", value)):
@@ -71,7 +87,8 @@ def _goals(value: Any) -> Any:
         return 3 if value == "random" else int(value)
     if value.lstrip().startswith("["):
         return json.loads(value)
-    return [point.rstrip(",").split(",") for point in re.sub(r"(?<!\))\s*,\s*", ",", value).translate(BRACKETS).split()]
+    points = re.sub(r"(?<!\))\s*,\s*", ",", value).translate(BRACKETS).split()
+    return [point.rstrip(",").split(",") for point in points]
 
 
 def _same_width(goals: Any) -> Any:
@@ -81,7 +98,15 @@ def _same_width(goals: Any) -> Any:
 
 
 def _json(value: Any) -> Any:
-    return json.loads(value) if isinstance(value, str) else value
+    """Text is JSON, or else a Python literal, which can spell a tuple or a number as a key."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return json.loads(value)
+    except ValueError:
+        with suppress(SyntaxError, TypeError, ValueError):
+            return ast.literal_eval(value)
+        raise
 
 
 def _name(value: str) -> str:
@@ -117,7 +142,12 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Columns = Annotated[tuple[Annotated[int, Field(ge=0)], ...], BeforeValidator(_numbers)]
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], BeforeValidator(_numbers)]
 Features = Annotated[str | tuple[int, ...], BeforeValidator(_features)]
-Arguments = Annotated[dict[str, Any], BeforeValidator(_json)]
+Arguments = Annotated[
+    dict[StrictStr, Any],
+    BeforeValidator(_json),
+    AfterValidator(lambda value: decode(encode(value))),  # refuses what could not be stored
+    PlainSerializer(lambda value: encode(value), when_used="json"),
+]
 Skills = Annotated[int | Literal["auto"], BeforeValidator(_skills)]
 Goals = Annotated[
     Annotated[int, Field(ge=1, le=1000)] | Annotated[tuple[tuple[float, ...], ...], Field(max_length=1000)],

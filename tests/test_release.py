@@ -1,0 +1,147 @@
+"""A store, its exported files and its configs, as wurl 0.1.0 wrote them."""
+
+import io
+import json
+import tarfile
+import zipfile
+
+import numpy as np
+import onnx
+import pytest
+from conftest import TESTS
+from onnx import numpy_helper
+from quick import few_chains  # noqa: F401
+
+import wurl
+from wurl.pipeline.cli.commands import main
+from wurl.pipeline.jobs.plans import job_for
+from wurl.registry.robots import without_paths
+from wurl.registry.store import Store
+
+STORED = TESTS / "stored/format-1"
+VERSIONS = {
+    "freerun/1": ["pretrain"],
+    "freerun/2": ["extend", "freerun/1"],
+    "freerun-controller/1": ["train-controller", "freerun/1"],
+    "pendulum/1": ["pretrain"],
+    "pointwall-es/1": ["es"],
+    "rover/1": ["pretrain"],
+    "rover-controller/1": ["train-controller", "rover/1"],
+}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def old_home(tmp_path_factory):
+    """The store, moved here, with commands that need no Prefect server."""
+    folder = tmp_path_factory.mktemp("old home")
+    with tarfile.open(STORED / "home.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WURL_HOME", str(folder))
+        patch.setattr("wurl.pipeline.api._launch", lambda flow, options: job_for(options).execute(options))
+        yield folder
+
+
+def weights(model):
+    tensors = onnx.load_from_string(model.content).graph.initializer
+    return np.concatenate([numpy_helper.to_array(own).ravel() for own in tensors if own.name != "middle"])
+
+
+def repeated(reference, command, folder, capsys):
+    (folder / "config.json").write_bytes(wurl.load(reference).read_file("config.json"))
+    capsys.readouterr()
+    status = main([*command, "--config", str(folder / "config.json"), "--name", f"again-{folder.name}", "--json"])
+    printed = capsys.readouterr()
+    assert status == 0, printed.err
+    return wurl.load(json.loads(printed.out)["reference"])
+
+
+def test_the_files_act_as_they_did():
+    library = wurl.load(STORED / "library.onnx")
+    assert library.act([0, 0, 0.1, -0.2], 9) == pytest.approx([0.40785, 0.00355], abs=1e-4)
+    action, state = wurl.load(STORED / "controller.onnx").act([0, 0, 0.1, -0.2, -5, 5])
+    assert action == pytest.approx([-0.32086, 0.01143], abs=1e-4)
+    assert state.tolist() == [5, 19]
+
+
+def test_the_store_opens_whole():
+    assert set(VERSIONS) <= {version["reference"] for version in Store().versions()}
+    assert wurl.show("pendulum/1")["env_kwargs"] == {"g": 4.0}
+    assert wurl.load("freerun@champion").content == (STORED / "library.onnx").read_bytes()
+    assert wurl.load("rover/1").robot == wurl.load(STORED / "rover.onnx").robot
+
+
+@pytest.mark.parametrize("name", ["library", "controller", "policy", "pendulum", "rover"])
+def test_a_file_evaluates_in_its_own_environment(name):
+    found = wurl.evaluate(STORED / f"{name}.onnx", episodes=3)
+    assert not found["env_changed"]
+    assert found["env_kwargs"].keys() == wurl.load(STORED / f"{name}.onnx").metadata["env_kwargs"].keys()
+    assert np.isfinite(list(found["scores"].values())).all()
+
+
+@pytest.mark.parametrize(("reference", "score"), [("freerun/2", "nearest_wd"), ("pointwall-es/1", "return")])
+def test_a_version_scores_as_it_did(reference, score):
+    stored = wurl.show(reference)["scores"][score]
+    assert wurl.evaluate(reference, episodes=3)["scores"][score] == pytest.approx(stored, rel=0.02)
+
+
+@pytest.mark.parametrize("reference", ["rover/1", "pendulum/1", STORED / "library.onnx", STORED / "rover.onnx"])
+def test_a_library_extends(reference):
+    parent = wurl.load(reference)
+    result = wurl.extend(reference, steps=300, episodes=3, name="heir")
+    child = wurl.load(result["reference"])
+    observations = np.random.default_rng(0).normal(size=(len(parent), parent.observation_size))
+    skills = np.arange(len(parent))
+    np.testing.assert_array_equal(child.act(observations, skills), parent.act(observations, skills))
+    assert len(child) == len(parent) + 1
+    assert not result["env_changed"]
+    assert result["env_kwargs"] == parent.metadata["env_kwargs"]
+    assert child.robot == (parent.robot and without_paths(parent.robot))
+
+
+def test_shared_weights_that_numpy_2_0_wrote_still_extend(old_home):
+    (file,) = old_home.glob(f"artifacts/{Store().run_of('rover/1')}/artifacts/model/shared.npz")
+    usual = wurl.extend("rover/1", steps=300, episodes=3, name="heir")
+    with np.load(file) as arrays:
+        kept = dict(arrays)
+    with zipfile.ZipFile(file, "a") as archive, archive.open("allow_pickle.npy", "w") as entry:
+        np.save(entry, False)
+    child = wurl.load(wurl.extend("rover/1", steps=300, episodes=3, name="heir")["reference"])
+    np.testing.assert_array_equal(weights(child), weights(wurl.load(usual["reference"])))
+    assert list(np.load(io.BytesIO(child.read_file("shared.npz")))) == list(kept)
+
+
+@pytest.mark.parametrize("reference", VERSIONS)
+def test_a_config_trains_the_same_weights(reference, tmp_path, capsys):
+    again = repeated(reference, VERSIONS[reference], tmp_path, capsys)
+    np.testing.assert_allclose(weights(again), weights(wurl.load(reference)), rtol=0.01, atol=2e-3)
+
+
+SMALL = ["--hidden", "8", "--simulations", "4", "--env", "wurl/PointWall-v0"]
+
+
+@pytest.mark.parametrize(
+    ("command", "flags"),
+    [
+        (["extend", "pendulum/1"], ["--skills", "auto", "--most-skills", "2"]),
+        (["extend", "rover/1"], ["--skills", "2"]),
+        (["train-controller", "freerun/1"], ["--goals", "1,1", "--simulations", "2", "--task-kwargs", '{"radius": 2}']),
+        (["pretrain"], [*SMALL, "--features", "standardised", "--skills", "2", "--rest"]),
+        (["trpo"], SMALL),
+        (["imitate"], [*SMALL, "--demos", "pointwall-es"]),
+    ],
+)
+def test_so_does_a_config_of_today(command, flags, tmp_path, capsys):
+    assert main([*command, *flags, "--steps", "400", "--episodes", "3", "--name", tmp_path.name]) == 0
+    again = repeated(tmp_path.name, command, tmp_path, capsys)
+    np.testing.assert_array_equal(weights(again), weights(wurl.load(tmp_path.name)))
+
+
+@pytest.mark.parametrize(
+    ("library", "changes", "message"),
+    [("freerun/2", {}, "freerun/2 has 12 already"), ("freerun/1", {"hidden": [9]}, r"hidden: .*\[9\].*\[8\]")],
+)
+def test_the_config_of_an_extension_needs_its_parent(library, changes, message):
+    config = json.loads(wurl.load("freerun/2").read_file("config.json"))
+    with pytest.raises(wurl.WurlError, match=message):
+        wurl.extend(**config | changes | {"library": library})
