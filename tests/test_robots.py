@@ -175,7 +175,7 @@ def test_own_moves_are_seen_from_the_body():
     assert own_moves(env, before, after)[0].tolist() == pytest.approx([2, 1, 0], abs=1e-4)
 
 
-def test_the_file_describes_itself_and_carries_the_robot(rover, tmp_path):
+def test_the_file_describes_itself_and_the_version_holds_the_robot(rover, tmp_path):
     session = onnxruntime.InferenceSession(wurl.export(rover["reference"], tmp_path / "rover.onnx")["output"])
     text = session.get_modelmeta().custom_metadata_map["wurl"]
     metadata = json.loads(text)
@@ -191,7 +191,7 @@ def test_the_file_describes_itself_and_carries_the_robot(rover, tmp_path):
 
 @pytest.mark.slow
 def test_another_store_needs_only_the_exported_file(rover, tmp_path, monkeypatch):
-    wurl.export(rover["reference"], file := tmp_path / "rover.onnx")
+    wurl.export(rover["reference"], file := tmp_path / "rover.onnx", with_environment=True)
     monkeypatch.setenv("WURL_HOME", str(tmp_path / "elsewhere"))
     same = wurl.evaluate(file, episodes=3, seed=3)
     assert same["scores"] == rover["scores"] and not same["env_changed"]
