@@ -1,7 +1,10 @@
 """The Markdown that tells a visitor to the registry what a version is and how to load it."""
 
-import re
+import json
+import shlex
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from wurl.registry.text import as_dict, as_list, filled_columns, markdown_table, plain, printable, shown
 
 if TYPE_CHECKING:
     from wurl.registry.runtime import Model
@@ -18,9 +21,12 @@ SCORES = {
     "all_pairs_wd": "Wasserstein distance over all pairs",
     "dsr": "Share of held-out states whose skill a classifier names (DSR)",
     "coverage": "1 x 1 cells visited",
-    "fall_rate": "Share of episodes that fall or terminate",
+    "fall_rate": "Share of episodes that fall",
     "chaining_fall_rate": "The same while skills switch at random",
 } | TASK_SCORES
+TAGGED = "kind", "env", "library", "parent", "method", "format_version", "verdict", "verdict_reason"
+LONGEST_TAG = 5000  # MLflow refuses much more
+NAMED_TWINS = 20
 
 
 class Usage(NamedTuple):
@@ -50,52 +56,110 @@ USAGE = {
 }
 
 
+class Score(NamedTuple):
+    """As text."""
+
+    name: str
+    value: str
+    constant_actions: str
+    meaning: str
+
+
+def scores(metadata: dict[str, Any], form: str) -> list[Score]:
+    constant = as_dict(metadata.get("constant_actions"))
+    return [
+        Score(name, shown(value, form), shown(constant.get(name), form), SCORES.get(name, name))
+        for name, value in as_dict(metadata.get("scores")).items()
+    ]
+
+
+def cards(metadata: dict[str, Any]) -> list[dict[str, Any]]:
+    return [as_dict(card) for card in as_list(metadata.get("skills"))]
+
+
+def verdict(metadata: dict[str, Any]) -> str:
+    """With its reason; or nothing, as versions of release 0.1.0 have none."""
+    return "; ".join(str(metadata[key]) for key in ("verdict", "verdict_reason") if metadata.get(key))
+
+
+def notes(metadata: dict[str, Any]) -> list[str]:
+    """The verdict and whatever else a version has to say, as sentences."""
+    found = {
+        "Verdict": verdict(metadata),
+        "Twins, which behave alike from the same starts": _twin_pairs(metadata),
+        "No more skills were added": metadata.get("stopped"),
+        "Paid by": _reward_terms(metadata),
+    }
+    return [f"{label}: {text}." for label, text in found.items() if text]
+
+
+def _twin_pairs(metadata: dict[str, Any]) -> str:
+    pairs: dict[frozenset[str], str] = {}
+    for card in cards(metadata):
+        for twin in as_list(card.get("twins")):
+            pair = str(card.get("skill")), str(twin)
+            pairs.setdefault(frozenset(pair), " and ".join(pair))
+    named = list(pairs.values())[:NAMED_TWINS]
+    if len(pairs) > NAMED_TWINS:
+        named.append(f"and {len(pairs) - NAMED_TWINS} more pairs")
+    return ", ".join(named)
+
+
+def _reward_terms(metadata: dict[str, Any]) -> str:
+    return ", ".join(map(str, as_list(metadata.get("reward_terms"))))
+
+
 def tags(model: "Model") -> dict[str, str]:
     metadata = model.metadata
-    found = {key: metadata.get(key) for key in ("kind", "env", "library", "parent", "method", "format_version")}
-    found |= {"skills": len(metadata["skills"])} | {name: f"{x:.5g}" for name, x in metadata["scores"].items()}
-    return {key: str(tag) for key, tag in found.items() if tag}
-
-
-def twin_note(cards: list[dict[str, Any]]) -> str:
-    pairs = [f"{card['skill']} and {twin}" for card in cards for twin in card.get("twins", []) if twin > card["skill"]]
-    more = f", and {len(pairs) - 20} more pairs" if len(pairs) > 20 else ""
-    return f"Twins, which are no more different than one skill's own episodes: {', '.join(pairs[:20])}{more}." * bool(
-        pairs
-    )
+    found = {key: metadata.get(key) for key in TAGGED}
+    found |= {"skills": len(cards(metadata)), "reward_terms": _reward_terms(metadata)}
+    for score in scores(metadata, ".5g"):
+        if score.name in SCORES:  # any other name might be no valid key, or another tag's
+            found |= {score.name: score.value, f"constant_actions_{score.name}": score.constant_actions}
+    return {key: printable(tag)[:LONGEST_TAG] for key, tag in found.items() if tag}
 
 
 def page(model: "Model", origin: str) -> str:
-    metadata, usage = model.metadata, USAGE[model.kind]
-    (width,), actions = metadata["observation_space"]["shape"], len(metadata["action_space"]["low"])
-    scores = "\n".join(
-        f"- {plain(SCORES.get(name, name))}: **{value:.4g}**" for name, value in metadata["scores"].items()
+    metadata = model.metadata
+    usage = USAGE[model.kind]
+    width = plain(model.observation_size)
+    actions = len(model.action_space.low)
+    judged = f": {metadata['verdict']}" if metadata.get("verdict") else ""
+    remarks = "\n\n".join(map(plain, notes(metadata)))
+    rows = [[score.meaning, score.value, score.constant_actions] for score in scores(metadata, ".4g")]
+    table = markdown_table(
+        filled_columns([["On fresh episodes of the exported file", "Score", "Constant actions"], *rows])
     )
     # The version list shows the first line as it is, so that line has no markup.
-    return f"""{plain(model.headline)}.
+    return f"""{plain(model.headline + judged)}.
 
-On fresh episodes of the exported file:
+{remarks}
 
-{scores}
-
-{twin_note(metadata["skills"])}
-
+{table}
 Inputs: `observation` float32 [batch, {width}]{usage.more_inputs}. Output: `action` float32 [batch, {actions}]\
 {usage.more_outputs}. Beside model.onnx, the source run holds {usage.files}.
 
 ```python
 import wurl
-model = wurl.load("{origin}")
+model = wurl.load({_literal(origin)})
 {usage.call}
 
 import mlflow  # without wurl; set MLFLOW_TRACKING_URI to this server
-model = mlflow.pyfunc.load_model("models:/{origin}")
+model = mlflow.pyfunc.load_model({_literal(f"models:/{origin}")})
 actions = model.predict({{"observation": observations{usage.more_arguments}}})["action"]
 ```
 
-For onnxruntime alone: `wurl export {origin} --output {origin.partition("/")[0]}.onnx`
+For onnxruntime alone:
+
+```sh
+{export_command(origin)}
+```
 """
 
 
-def plain(text: str) -> str:
-    return re.sub(r"([\\`*_~&<>\[\]|])", r"\\\1", " ".join(text.split()))
+def _literal(text: str) -> str:
+    return printable(json.dumps(text, ensure_ascii=False))
+
+
+def export_command(reference: str) -> str:
+    return printable(shlex.join(["wurl", "export", reference, "--output", f"{reference.partition('/')[0]}.onnx"]))

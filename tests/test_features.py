@@ -80,6 +80,7 @@ def test_a_stored_function_is_imported_only_when_the_user_names_it():
     assert wurl.evaluate("by-function", features="user_envs:northing", episodes=3)["scores"] == result["scores"]
 
 
+@pytest.mark.slow
 def test_the_resting_skill_brakes():
     growth = grown(skills=2, rest=True, steps=450_000)
     env = make_env("wurl/FreeRun-v0", {}, 3, 0)
@@ -88,6 +89,7 @@ def test_the_resting_skill_brakes():
     assert speeds[2] < 0.1 < 0.8 < speeds[:2].min()  # coasting would leave 0.38
 
 
+@pytest.mark.slow
 def test_smoothness_calms_the_actions():
     def jerk(smoothness):
         growth = grown(
@@ -99,6 +101,7 @@ def test_smoothness_calms_the_actions():
     assert jerk(5) < 0.5 * jerk(0)
 
 
+@pytest.mark.slow
 def test_task_weight_pulls_every_skill_towards_the_reward():
     def ends(task_weight):
         growth = grown(

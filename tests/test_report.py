@@ -36,11 +36,13 @@ def browse():
         yield open_page
 
 
+@pytest.mark.slow
 def test_a_librarys_page(demo, browse, tmp_path):
     page = browse(wurl.report("freerun", output=tmp_path / "page.html"))
     counts = [page.locator(part).count() for part in ("#map g", "#matrix rect", "article", "#growth tr")]
     assert counts == [10, 100, 10, 10]
     assert page.eval_on_selector_all("article img", "all => all.map(one => one.naturalWidth)") == [192] * 10
+    assert page.locator(".note").first.inner_text().startswith("Verdict: good")
     page.locator("article").nth(3).hover()
     assert page.locator("#map g:not(.dim)").get_attribute("data-skill") == "3"
     page.locator("#time").fill("0")
@@ -59,7 +61,10 @@ def test_text_stays_text_and_a_maze_has_walls(library, browse, tmp_path):
     odd = annotated(library, env="wurl/TreeMaze-v0", parent=text, stopped=text, axes=[text, "</svg>"])
     (tmp_path / "<b>.onnx").write_bytes(odd.content)
     page = browse(wurl.report(tmp_path / "<b>.onnx", output=tmp_path / "page.html", clips=False))
-    assert (page.locator("h1").inner_text(), page.locator(".note").inner_text()) == ("<b>", text)
+    assert (page.locator("h1").inner_text(), page.locator(".note").last.inner_text()) == (
+        "<b>",
+        f"No more skills were added: {text}.",
+    )
     assert (page.locator("img").count(), page.locator(".wall").count()) == (0, 8)
     assert r"\<img src=x onerror=alert(1)\> \[a\](b) \*c\*" in markdown(annotated(library, env=text), "name/1")
 
@@ -69,6 +74,7 @@ def hoppers():
     return execute(Pretraining(env="Hopper-v5", skills=2, steps=500, simulations=4, episodes=3))["reference"]
 
 
+@pytest.mark.slow
 def test_without_gl_only_the_clips_are_missing(hoppers, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("MUJOCO_GL", "disable")
     capsys.readouterr()
@@ -78,6 +84,7 @@ def test_without_gl_only_the_clips_are_missing(hoppers, tmp_path, monkeypatch, c
     assert (tmp_path / "page.html").read_text().count("<article") == 2
 
 
+@pytest.mark.slow
 def test_a_body_is_filmed(hoppers, tmp_path, monkeypatch):
     monkeypatch.setenv("MUJOCO_GL", "osmesa")
     if not ctypes.util.find_library("OSMesa"):
@@ -90,6 +97,7 @@ def test_a_body_is_filmed(hoppers, tmp_path, monkeypatch):
     assert np.abs(last - first).max() > 30
 
 
+@pytest.mark.slow
 def test_the_examples(library, command, tmp_path):
     (tmp_path / "skills.onnx").write_bytes(library.content)
     for name, expected in {

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from wurl.pipeline.cli.summaries import with_constant_actions
 from wurl.pipeline.compare.table import Outcomes
 from wurl.pipeline.report import plots
 from wurl.registry.store import Store
@@ -32,7 +33,7 @@ def write(folder: Path, table: list[dict[str, Any]], outcomes: Outcomes, store: 
         for row in table
     }
     drawn = {
-        "bars.png": _bars(table),
+        "bars.png": _bars(with_constant_actions(table)),
         "trajectories.png": _trajectories(results),
         "curves.png": _curves(results, store),
     }
@@ -87,11 +88,11 @@ def _curves(results: dict[str, list[dict[str, Any]]], store: Store) -> Figure:
     for (title, methods), axes in zip(found.items(), panels, strict=True):
         for method, runs in methods.items():
             steps = np.linspace(max(own[0, 0] for own in runs), min(own[0, -1] for own in runs), 100)
-            values, colour = np.array([np.interp(steps, *own) for own in runs]), f"C{list(results).index(method)}"
-            axes.plot(steps, values.mean(0), color=colour, label=method.replace("$", r"\$"))
-            axes.fill_between(
-                steps, *(values.mean(0) + side * values.std(0) for side in (-1, 1)), color=colour, alpha=0.2
-            )
+            values = np.array([np.interp(steps, *own) for own in runs])
+            mean, spread = values.mean(0), values.std(0)
+            colour = f"C{list(results).index(method)}"
+            axes.plot(steps, mean, color=colour, label=method.replace("$", r"\$"))
+            axes.fill_between(steps, mean - spread, mean + spread, color=colour, alpha=0.2)
         axes.set(title=title, xlabel="Environment steps")
         axes.legend()
     return figure

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from wurl.pipeline.cli.summaries import comparison_rows
-from wurl.registry.pages import plain
+from wurl.registry.text import markdown_table, plain
 
 Outcomes = list[dict[str, Any]]
 
@@ -17,11 +17,25 @@ def rows(outcomes: Outcomes) -> list[dict[str, Any]]:
     """For each method: how many seeds finished, and each score's mean and half its 95% interval (Student's t)."""
     found = []
     for method in dict.fromkeys(outcome["method"] for outcome in outcomes):
-        done = [outcome["scores"] for outcome in outcomes if outcome["method"] == method and outcome["scores"]]
-        names = dict.fromkeys(name for own in done for name in own)
-        scores = {name: _interval([own[name] for own in done if name in own]) for name in names}
-        found.append({"method": method, "seeds": len(done), "scores": scores})
+        done = [outcome for outcome in outcomes if outcome["method"] == method and outcome["scores"]]
+        scores = _intervals([outcome["scores"] for outcome in done])
+        constant = _intervals([_constant_actions(outcome.get("results", {})) for outcome in done])
+        found.append({"method": method, "seeds": len(done), "scores": scores, "constant_actions": constant})
     return found
+
+
+def _constant_actions(results: dict[str, Any]) -> dict[str, float]:
+    prefixes = {"model": "", "controller": "controller_"}
+    return {
+        prefixes[part] + name: value
+        for part, result in results.items()
+        for name, value in result.get("constant_actions", {}).items()
+    }
+
+
+def _intervals(seeds: list[dict[str, float]]) -> dict[str, Any]:
+    names = dict.fromkeys(name for scores in seeds for name in scores)
+    return {name: _interval([scores[name] for scores in seeds if name in scores]) for name in names}
 
 
 def _interval(values: list[float]) -> dict[str, float | None]:
@@ -30,8 +44,7 @@ def _interval(values: list[float]) -> dict[str, float | None]:
 
 
 def markdown(table: list[dict[str, Any]]) -> str:
-    header, *body = ([*map(plain, row)] for row in comparison_rows(table))
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *body))
+    return markdown_table(comparison_rows(table))
 
 
 def write(folder: Path, title: str, table: list[dict[str, Any]], outcomes: Outcomes) -> list[Path]:

@@ -21,9 +21,8 @@ def promote(result: Result, require: str | None, alias: str | None) -> Result:
         if name not in scores or not COMPARISONS[sign](scores[name], bound)
     ]
     if missed:
-        raise WurlError(
-            f"{result['reference']} fails: {'; '.join(missed)}" + (f". {alias} did not move" if alias else "")
-        )
+        unmoved = f". {alias} did not move" if alias else ""
+        raise WurlError(f"{result['reference']} fails: {'; '.join(missed)}{unmoved}")
     if not alias:
         return result
     from wurl.registry.store import Store

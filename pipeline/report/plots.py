@@ -31,11 +31,8 @@ def place(metadata: dict[str, Any]) -> str:
 
 
 def colours(count: int) -> list[str]:
-    found = (
-        matplotlib.colormaps["tab10"](range(count))
-        if count <= 10
-        else matplotlib.colormaps["turbo"](np.linspace(0, 1, count))
-    )
+    palette = matplotlib.colormaps["tab10" if count <= 10 else "turbo"]
+    found = palette(range(count) if count <= 10 else np.linspace(0, 1, count))
     return [matplotlib.colors.to_hex(colour) for colour in found]
 
 
@@ -49,7 +46,8 @@ def on_a_plane(paths: np.ndarray, names: list[str]) -> tuple[np.ndarray, list[st
 
 def trajectories(paths: np.ndarray, env: str, title: str, names: list[str]) -> Figure:
     figure = Figure(figsize=(7, 6), layout="constrained")
-    draw(axes := figure.subplots(), list(paths[:, :SHOWN]), env, names, numbered=len(paths) > 1)
+    axes = figure.subplots()
+    draw(axes, list(paths[:, :SHOWN]), env, names, numbered=len(paths) > 1)
     axes.set_title(title, parse_math=False)
     return figure
 

@@ -9,7 +9,8 @@ from torch import Tensor
 from wurl.skills.models.networks import Adam, Normaliser, StackedMLP
 from wurl.skills.rewards.sketches import resample
 
-STATES, STEPS = 4096, 500
+STATES = 4096  # of each skill, to train on
+STEPS = 500
 
 
 def success_rate(features: Tensor, live: Tensor, seed: int) -> float:
@@ -27,7 +28,9 @@ def _fit(samples: Tensor, generator: torch.Generator) -> Callable[[Tensor], Tens
     normalise = Normaliser(width, samples.device)
     normalise.update(samples)
     network = StackedMLP([width, 64, 64, skills], 1, 1, 0.1, generator)
-    optimiser, inputs, each = Adam(network.parameters()), normalise(samples), max(8, 512 // skills)
+    optimiser = Adam(network.parameters())
+    inputs = normalise(samples)
+    each = max(8, 512 // skills)
     labels = torch.arange(skills).repeat_interleave(each)
     for step in range(STEPS):
         logits = network(inputs[:, torch.randint(size, (each,), generator=generator)]).flatten(0, 1)

@@ -1,17 +1,25 @@
 """A task's own undiscounted return, on fresh episodes of an exported policy or controller."""
 
 from collections.abc import Callable
+from contextlib import closing
+from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from wurl.skills.config.options import HELD_OUT
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.navigation import GOAL_REWARD, Navigation
 from wurl.skills.envs.rollout import Rollout
-from wurl.skills.evaluation.trajectories import as_policy
-from wurl.skills.training.collector import collect_episodes
+from wurl.skills.evaluation.constants import constant_actions, unless_it_breaks
+from wurl.skills.evaluation.starts import SharedStarts
+from wurl.skills.evaluation.trajectories import as_policy, fall_rate
+from wurl.skills.evaluation.verdicts import task_verdict
+from wurl.skills.training.collector import check_rewards, collect_episodes
 
 EPISODES = 50
+CANDIDATES = 9  # constant actions, of which the best is the control
+TRIAL_EPISODES = 3  # of each
 
 # (observations, controller states) -> (actions, next controller states), as in an exported controller
 Control = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -20,16 +28,40 @@ Scored = tuple[dict[str, float], Rollout]
 
 
 def score_policy(act: Act, task_id: str, task_kwargs: dict, seed: int, episodes: int | None = None) -> Scored:
-    task = make_env(task_id, task_kwargs, episodes or EPISODES, seed + HELD_OUT)
-    rollout = collect_episodes(task, as_policy(task, act))
-    task.close()
+    with closing(make_env(task_id, task_kwargs, episodes or EPISODES, seed + HELD_OUT)) as task:
+        rollout = check_rewards(collect_episodes(task, as_policy(task, act)), task_id)
     live = rollout.in_first_episode
-    returns = (rollout.reward.double() * live).sum(1)
+    returns = _returns(rollout)
     scores = {"return": returns.mean(), "return_std": returns.std(), "episode_steps": live.sum(1).double().mean()}
     if isinstance(task, Navigation):
         arrivals = (rollout.reward > task.step_reward + GOAL_REWARD / 2) & live
         scores["goals_reached"] = arrivals.sum(1).double().mean() / task.goals.shape[1]
     return {name: score.item() for name, score in scores.items()}, rollout
+
+
+def judge_policy(rollout: Rollout, task_id: str, task_kwargs: dict, seed: int) -> dict[str, Any]:
+    """Metadata for what `score_policy` played: the best constant action's scores on those episodes, and a verdict."""
+    constant: dict[str, float] = {}
+    constant_returns = None
+    with unless_it_breaks():
+        best = _best_constant(task_id, task_kwargs, seed)
+        actions = np.tile(best, (len(rollout.reward), 1))
+        constant, played = score_policy(lambda _: actions, task_id, task_kwargs, seed, len(actions))
+        constant_returns = _returns(played)
+    verdict = task_verdict(_returns(rollout), constant_returns, fall_rate(rollout))
+    constant = {name: round(score, 6) for name, score in constant.items()}  # or rewards that cancel would leave 1e-08
+    return {"constant_actions": constant, **verdict._asdict()}
+
+
+def _best_constant(task_id: str, task_kwargs: dict, seed: int) -> np.ndarray:
+    with closing(make_env(task_id, task_kwargs, CANDIDATES * TRIAL_EPISODES, seed + HELD_OUT)) as task:
+        actions = constant_actions(task.action_space, CANDIDATES)
+        trials = SharedStarts(task, CANDIDATES).play(lambda _, candidate: actions[candidate])
+    return actions[int(_returns(trials).view(CANDIDATES, -1).mean(1).argmax())]
+
+
+def _returns(rollout: Rollout) -> Tensor:
+    return (rollout.reward.double() * rollout.in_first_episode).sum(1)
 
 
 def remembering(control: Control, episodes: int, chosen: list[np.ndarray] | None = None) -> Act:

@@ -7,10 +7,13 @@ import numpy as np
 
 from wurl.errors import WurlError
 from wurl.skills.envs.base import BatchEnv
+from wurl.skills.envs.rollout import Rollout
 from wurl.skills.evaluation.trajectories import Act, as_policy
 from wurl.skills.training.collector import collect
 
-CHAINS, CHAIN_STEPS, HORIZON = 100, 1000, 20
+CHAINS = 100
+CHAIN_STEPS = 1000
+HORIZON = 20
 
 
 class Chained(NamedTuple):
@@ -18,18 +21,25 @@ class Chained(NamedTuple):
     starts: np.ndarray  # [skill, the skill before], from 0 to 1; NaN for a pair that never came up
 
 
-def chain(env: BatchEnv, act: Act, columns: list[int], strides: np.ndarray) -> Chained:
-    """`strides` [skills, d] are the moves in `columns` that skills make alone in HORIZON steps, or zero if small.
+def usual_strides(rollout: Rollout, skills: int, columns: list[int]) -> np.ndarray:
+    """Each skill's usual move in HORIZON steps, or zero if it goes less than a fifth as far as the farthest."""
+    live = rollout.in_first_episode[..., None]
+    moves = ((rollout.next_state[..., columns] - rollout.state[..., columns]) * live).sum(1) / live.sum(1) * HORIZON
+    strides = moves.unflatten(0, (skills, -1)).mean(1).numpy()
+    lengths = np.linalg.norm(strides, axis=1, keepdims=True)
+    return strides * (lengths > 0.2 * lengths.max())
 
-    A start scores 0 if the body falls, and otherwise the share of the stride that it makes.
-    """
+
+def chain(env: BatchEnv, act: Act, columns: list[int], strides: np.ndarray) -> Chained:
+    """A start scores 0 if the body falls, and otherwise the share of the skill's usual stride that it makes."""
     count = len(strides)
     env.time_limit = CHAIN_STEPS
     planned, totals, tries = np.zeros((3, count, count))
-    skills, lengths = env.rng.integers(count, size=env.size), np.square(strides).sum(1)
     fell, over, upright = np.zeros((3, env.size), bool)
+    skills = env.rng.integers(count, size=env.size)
+    lengths = np.square(strides).sum(1)
     for _ in range(CHAIN_STEPS // HORIZON):
-        before, skills = skills, skills.copy()
+        before = skills.copy()
         for row in np.flatnonzero(upright):  # at random among the least tried, so that every pair comes up
             skills[row] = (planned[:, before[row]] + env.rng.random(count)).argmin()
             planned[skills[row], before[row]] += 1
@@ -39,16 +49,17 @@ def chain(env: BatchEnv, act: Act, columns: list[int], strides: np.ndarray) -> C
             warnings.warn(f"switching skills broke the environment, which counts as falling: {error}", stacklevel=1)
             fell |= ~over
             break
-        falls, ended = (rollout.fallen & rollout.in_first_episode).any(1).numpy(), rollout.done.any(1).numpy()
+        falls = (rollout.fallen & rollout.in_first_episode).any(1).numpy()
+        ended = rollout.done.any(1).numpy()
         moves = (rollout.next_state[:, -1] - rollout.state[:, 0])[:, columns].numpy()
-        made = np.divide(
-            (moves * strides[skills]).sum(1), lengths[skills], np.ones(env.size), where=lengths[skills] > 0
-        )
+        along = (moves * strides[skills]).sum(1)
+        made = np.divide(along, lengths[skills], np.ones(env.size), where=lengths[skills] > 0)
         counted = upright & (falls | ~rollout.done[:, :-1].any(1).numpy())
         np.add.at(totals, (skills, before), counted * ~falls * made.clip(0, 1))
         np.add.at(tries, (skills, before), counted)
-        fell, over, upright = fell | (falls & ~over), over | ended, ~ended & ~rollout.fallen[:, -1].numpy()
+        fell |= falls & ~over
+        over |= ended
+        upright = ~ended & ~rollout.fallen[:, -1].numpy()
         if over.all() and (tries.all() or count**2 > CHAINS):
             break
-    env.close()
     return Chained(float(fell.mean()), np.divide(totals, tries, np.full_like(tries, np.nan), where=tries > 0))

@@ -13,11 +13,17 @@ from wurl.skills.envs.rollout import Rollout
 Act = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (observations, skill numbers) -> actions
 
 PATH_POINTS = 50
+PLANAR_AXES = ["x", "y", "object x", "object y"]
 
 
 def as_policy(env: BatchEnv, act: Callable[..., np.ndarray], *arguments: Any) -> Callable[[Tensor], Tensor]:
     """An exported model's `act` as a map from the environment's states to actions."""
     return lambda state: torch.from_numpy(act(state[:, : env.observation_size].numpy(), *arguments))
+
+
+def fall_rate(rollout: Rollout) -> float:
+    """The share of first episodes with a fall."""
+    return (rollout.fallen & rollout.in_first_episode).any(1).double().mean().item()
 
 
 class Trace(NamedTuple):
@@ -33,11 +39,7 @@ class Trace(NamedTuple):
             widest = rollout.next_state[..., otherwise].flatten(0, 1).std(0).argsort(descending=True, stable=True)
             columns = [otherwise[at] for at in sorted(widest[:2].tolist())]
         later = rollout.next_state[..., columns].where(rollout.in_first_episode[..., None], torch.nan)
-        names = (
-            ["x", "y", "object x", "object y"]
-            if env.position_columns
-            else [env.column_names[column] for column in columns]
-        )
+        names = PLANAR_AXES if env.position_columns else [env.column_names[column] for column in columns]
         return cls(torch.cat([rollout.state[:, :1, columns], later], 1).numpy(), names[: len(columns)])
 
 

@@ -2,16 +2,23 @@
 
 import difflib
 import importlib
+import inspect
 import logging
 import os
+import textwrap
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from wurl.errors import WurlError
+
+RESULTS = {"reset": ("observation", "info"), "step": ("observation", "reward", "terminated", "truncated", "info")}
 
 
 def is_stock_mujoco(name: str) -> bool:
@@ -63,7 +70,79 @@ def make_flat(name: str, kwargs: dict[str, Any]) -> gymnasium.Env:
         unknown = isinstance(error, gymnasium.error.UnregisteredEnv) and suggestion(name)
         cause = f"there is none of that name.{unknown}" if unknown else error
         raise WurlError(f"cannot make the environment {name!r}: {cause}") from error
-    actions, observations = env.action_space, env.observation_space
+    # The wrappers that `make` adds unpack a step's result, so it is checked beneath them.
+    top = above = gymnasium.Wrapper[Any, Any, Any, Any](env)
+    while isinstance(above.env, TimeLimit | OrderEnforcing | PassiveEnvChecker):
+        above = above.env
+    above.env = Flat(above.env, name)
+    return top.env
+
+
+class Flat(gymnasium.Wrapper):
+    """Flattens observations, and says in one line how an environment departs from Gymnasium's interface."""
+
+    def __init__(self, env: gymnasium.Env, name: str) -> None:
+        super().__init__(env)
+        _check_interface(env, name)
+        self.name = name
+        self.declared = env.observation_space
+        self.is_flat = isinstance(self.declared, spaces.Box) and len(self.declared.shape) == 1
+        self.observation_space = spaces.flatten_space(self.declared)
+        self.metadata = env.metadata | {"column_names": column_names(self.declared)}
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
+        observation, info = self._unpacked("reset", self.env.reset(seed=seed, options=options))
+        return self._flattened(observation), info
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict]:
+        observation, reward, terminated, truncated, info = self._unpacked("step", self.env.step(action))
+        return (
+            self._flattened(observation),
+            self._number(reward, "reward", "one number, such as 0 where there is no task"),
+            bool(self._number(terminated, "terminated", "True or False")),
+            bool(self._number(truncated, "truncated", "True or False")),
+            info,
+        )
+
+    def _unpacked(self, method: str, result: Any) -> Any:
+        names = RESULTS[method]
+        is_sequence = isinstance(result, tuple | list)
+        if not is_sequence or len(result) != len(names):
+            came = f"{len(result)} values" if is_sequence else f"one {type(result).__name__}"
+            raise WurlError(f"the {method} of {self.name} returned {came}; it must return ({', '.join(names)})")
+        if not isinstance(result[-1], Mapping):
+            raise WurlError(f"the {method} of {self.name} returned {_brief(result[-1])} as info; it must be a dict")
+        return result
+
+    def _number(self, value: Any, what: str, allowed: str) -> float:
+        if isinstance(value, float | int):
+            return value
+        with suppress(TypeError, ValueError):
+            array = np.asarray(value)
+            if array.dtype.kind in "biuf":
+                return float(array.item())
+        raise WurlError(f"the step of {self.name} returned {_brief(value)} as {what}; it must be {allowed}")
+
+    def _flattened(self, observation: Any) -> np.ndarray:
+        try:
+            flat = np.asarray(observation if self.is_flat else spaces.flatten(self.declared, observation), np.float32)
+        except (LookupError, TypeError, ValueError) as error:
+            raise WurlError(
+                f"{self.name} declares observations in {_brief(self.declared)}, but returned {_brief(observation)}"
+            ) from error
+        shape = self.observation_space.shape
+        if flat.shape != shape:
+            raise WurlError(f"{self.name} declares observations of shape {shape}, but returned {flat.shape}")
+        return flat
+
+
+def _brief(value: Any) -> str:
+    return textwrap.shorten(repr(value), 120)
+
+
+def _check_interface(env: gymnasium.Env, name: str) -> None:
+    actions = getattr(env, "action_space", None)
+    observations = getattr(env, "observation_space", None)
     if not isinstance(actions, spaces.Box) or len(actions.shape) != 1 or actions.dtype.kind != "f":
         raise WurlError(
             f"{name} has the action space {actions}; skills need a one-dimensional Box of floats. "
@@ -71,19 +150,14 @@ def make_flat(name: str, kwargs: dict[str, Any]) -> gymnasium.Env:
         )
     if not actions.is_bounded():
         raise WurlError(f"{name} has unbounded actions; give its action space finite bounds")
+    if not isinstance(observations, spaces.Space):
+        raise WurlError(f"{name} has the observation space {_brief(observations)}; it must be a Gymnasium space")
     if not observations.is_np_flattenable or _has_image(observations):
         raise WurlError(
             f"{name} has the observation space {observations}; skills need state vectors, not images. "
             "Observe positions and velocities, or encode the image in a wrapper"
         )
-    is_flat = isinstance(observations, spaces.Box) and len(observations.shape) == 1
-    flat, shape = env if is_flat else gymnasium.wrappers.FlattenObservation(env), (spaces.flatdim(observations),)
-
-    def checked(observation: Any) -> Any:
-        if np.shape(observation) != shape:
-            raise WurlError(f"{name} declares observations of shape {shape}, but returned {np.shape(observation)}")
-        return observation
-
-    flat = gymnasium.wrappers.TransformObservation(flat, checked, None)
-    flat.metadata = flat.metadata | {"column_names": column_names(observations)}
-    return flat
+    try:
+        inspect.signature(env.reset).bind(seed=0, options=None)
+    except TypeError as error:
+        raise WurlError(f"the reset of {name} must take the arguments seed and options: {error}") from error

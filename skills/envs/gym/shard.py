@@ -1,37 +1,68 @@
 """Copies of a Gymnasium environment, in this process or in another. This imports no torch, so workers start fast."""
 
+import random
+from contextlib import nullcontext
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from wurl.errors import WurlError
+from wurl.skills.envs.gym.endings import is_success
 from wurl.skills.envs.gym.flat import make_flat
+from wurl.skills.envs.gym.seeding import force_seed, restoring_global_state
 
 
 class Shard:
     """A row is an observation, then the `measures` (info:KEY or body:NAME). Nothing resets by itself."""
 
-    def __init__(self, name: str, kwargs: dict[str, Any], size: int, measures: dict[str, Any]) -> None:
+    def __init__(
+        self, name: str, kwargs: dict[str, Any], size: int, measures: dict[str, np.ndarray], resting_reward: float
+    ) -> None:
         """Each measure comes with the value that stands in where a reset's info has none."""
-        self.name, self.measures, self.envs = name, measures, [make_flat(name, kwargs) for _ in range(size)]
+        self.measures = measures
+        self.resting_reward = resting_reward
+        self.envs = [make_flat(name, kwargs) for _ in range(size)]
+        self.rewards: dict[int, list[float]] = {}  # of each row's episode
+        self.forced: dict[int, random.Random] = {}  # the source of each row's seeds, after `reset_by_force`
 
     def reset(self, seeds: dict[int, int | None]) -> list[np.ndarray]:
-        return [
-            self._row(self.envs[row], *self.envs[row].reset(seed=seed), self.measures) for row, seed in seeds.items()
-        ]
-
-    def step(self, actions: np.ndarray) -> list[np.ndarray]:
-        """Rows that end with the reward, terminated and truncated."""
         rows = []
-        for env, action in zip(self.envs, actions, strict=False):
-            observation, *outcome, info = env.step(action)
-            rows.append(self._row(env, observation, info, {}, *outcome))
+        with restoring_global_state() if self.forced else nullcontext():
+            for row, seed in seeds.items():
+                observation, info = self._env(row).reset(seed=seed)
+                self.rewards[row] = [self.resting_reward]
+                rows.append(self._row(self.envs[row], observation, info, self.measures))
         return rows
 
-    def _row(self, env: gymnasium.Env, seen: Any, info: dict, otherwise: dict, *outcome: Any) -> np.ndarray:
-        measured = [measure(env, info, name, otherwise.get(name)) for name in self.measures]
-        return np.concatenate([seen, *measured, *outcome], axis=None, dtype=np.float32)
+    def reset_by_force(self, seeds: dict[int, int | None]) -> list[np.ndarray]:
+        """For an environment that ignores its seed. From now on, rows of one seed draw the same random numbers."""
+        self.forced = {row: random.Random(seed) for row, seed in seeds.items()}
+        return self.reset(seeds)
+
+    def step(self, actions: np.ndarray) -> list[np.ndarray]:
+        """Rows that end with the reward, terminated, truncated and fallen."""
+        rows = []
+        with restoring_global_state() if self.forced else nullcontext():
+            for row, action in enumerate(actions):
+                observation, reward, terminated, truncated, info = self._env(row).step(action)
+                self.rewards[row].append(float(reward))
+                fallen = terminated and not is_success(self.rewards[row], info)
+                rows.append(self._row(self.envs[row], observation, info, {}, (reward, terminated, truncated, fallen)))
+        return rows
+
+    def _env(self, row: int) -> gymnasium.Env:
+        if self.forced:
+            force_seed(self.envs[row], self.forced[row])
+        return self.envs[row]
+
+    def _row(self, env: gymnasium.Env, observation: Any, info: dict, otherwise: dict, *outcome: Any) -> np.ndarray:
+        parts = [observation]
+        for name, usual in self.measures.items():
+            parts.append(measure(env, info, name, otherwise.get(name)))
+            if len(parts[-1]) != len(usual):
+                raise WurlError(f"features names {name}, which held {len(usual)} numbers and now {len(parts[-1])}")
+        return np.concatenate([*parts, *outcome], dtype=np.float32)
 
     def close(self) -> None:
         for env in self.envs:

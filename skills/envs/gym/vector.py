@@ -2,10 +2,12 @@
 
 import math
 import multiprocessing
+import pickle
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
+import gymnasium
 import numpy as np
 import torch
 from gymnasium import spaces
@@ -15,11 +17,14 @@ from wurl.errors import WurlError
 from wurl.processes import usable_cores
 from wurl.skills.envs.base import BatchEnv, Outcome, unbounded
 from wurl.skills.envs.gym.flat import make_flat
+from wurl.skills.envs.gym.seeding import global_state
 from wurl.skills.envs.gym.shard import Shard, measure
 from wurl.skills.envs.gym.worker import Worker
 
 POSITION = {"info:x_position": "x", "info:y_position": "y"}  # as Gymnasium's MuJoCo tasks give it
 WORTH_A_PROCESS = 1.5e-3  # seconds of stepping for each message to it
+
+Part = TypeVar("Part", Shard, Worker)
 
 
 class VectorEnv(BatchEnv):
@@ -27,79 +32,98 @@ class VectorEnv(BatchEnv):
 
     def __init__(self, name: str, kwargs: dict[str, Any], size: int, seed: int, measures: Sequence[str]) -> None:
         super().__init__(size, seed)
-        self.name, self.workers = name, list[Worker]()
-        values, seconds = self._study(kwargs, measures)
+        self.name = name
+        self.kwargs = kwargs
+        self.workers: list[Worker] = []
+        with make_flat(name, kwargs) as spare:
+            seconds = self._try_out(spare, measures)
+            self._describe(spare)
         # A daemon, such as Dask's worker, may have no children.
         cores = 1 if multiprocessing.current_process().daemon else len(usable_cores())
-        self.share = math.ceil(size / max(1, min(cores, int(size * seconds / WORTH_A_PROCESS))))
-        if self.share < size and not self._hire(kwargs, values):
+        processes = max(1, min(cores, int(size * seconds / WORTH_A_PROCESS)))
+        self.share = math.ceil(size / processes)
+        if self.share < size and not self._start_workers():
             for worker in self.workers:
                 worker.close()
-            self.share, self.workers = size, []
-        self.shard = Shard(name, kwargs, self.share, values)
+            self.workers = []
+            self.share = size
+        self.shard = self._made(Shard, self.share)
         self.reseed()
 
-    def _study(self, kwargs: dict[str, Any], measures: Sequence[str]) -> tuple[dict[str, np.ndarray], float]:
-        """Each measure's value after one step of a spare copy, and the seconds that a step takes."""
-        with make_flat(self.name, kwargs) as env:
-            actions, info = env.action_space, env.reset(seed=0)[1]
-            assert isinstance(actions, spaces.Box)
-            self.middle = ((actions.low + actions.high) / 2).astype(actions.dtype)
-            position = [name for name in POSITION if name.removeprefix("info:") in info]
-            times = []
-            for _ in range(2):
-                env.reset(seed=0)
-                start, info = time.perf_counter(), env.step(self.middle)[4]
-                times.append(time.perf_counter() - start)
-            values = {name: measure(env, info, name) for name in (*position, *measures)}
-            self.spec, period = env.spec, getattr(env.unwrapped, "dt", None)
-            self.column_names = list(env.metadata["column_names"])
-            self.action_space = spaces.Box(_inward(actions.low, np.inf), _inward(actions.high, -np.inf))
-        width = len(self.column_names)
-        for name, value in values.items():
-            self.column_names += [f"{name}[{column}]" for column in range(len(value))]
-        self.control_period = float(period) if isinstance(period, float) else None
-        self.observation_space, self.position_columns = unbounded(width), range(width, width + len(position))
-        return values, min(times)
+    def _try_out(self, env: gymnasium.Env, measures: Sequence[str]) -> float:
+        """Take one step at rest, twice from the same seed. The result is the seconds that it takes."""
+        actions = env.action_space
+        assert isinstance(actions, spaces.Box)
+        self.action_space = spaces.Box(_inward(actions.low, np.inf), _inward(actions.high, -np.inf))
+        self.middle = ((actions.low + actions.high) / 2).astype(actions.dtype)
+        before = pickle.dumps(global_state())
+        times = []
+        results = []
+        for _ in range(2):
+            _, first_info = env.reset(seed=0)
+            start = time.perf_counter()
+            observation, reward, _, _, info = env.step(self.middle)
+            times.append(time.perf_counter() - start)
+            position = [name for name in POSITION if name.removeprefix("info:") in first_info]
+            self.measures = {name: measure(env, info, name) for name in (*position, *measures)}
+            results.append(np.concatenate([observation, *self.measures.values()]))
+        self.resting_reward = float(reward)
+        self.ignores_seed = not np.array_equal(results[0], results[1]) or pickle.dumps(global_state()) != before
+        self.position_columns = range(len(observation), len(observation) + len(position))
+        return min(times)
 
-    def _hire(self, kwargs: dict[str, Any], values: dict[str, np.ndarray]) -> bool:
+    def _describe(self, env: gymnasium.Env) -> None:
+        self.spec = env.spec
+        period = getattr(env.unwrapped, "dt", None)
+        self.control_period = float(period) if isinstance(period, float) else None
+        self.column_names = list(env.metadata["column_names"])
+        self.observation_space = unbounded(len(self.column_names))
+        for name, value in self.measures.items():
+            self.column_names += [f"{name}[{column}]" for column in range(len(value))]
+
+    def _made(self, kind: Callable[..., Part], size: int) -> Part:
+        return kind(self.name, self.kwargs, size, self.measures, self.resting_reward)
+
+    def _start_workers(self) -> bool:
         """False if the environment cannot be made in another process, or differs there, as after a monkeypatch."""
 
-        def trial(send: Any, receive: Any) -> np.ndarray:
-            for message in (("reset", {0: 0}), ("step", self.middle[None])):
-                answer = receive(send(*message))
-            return answer[0]
+        def first_step() -> np.ndarray:
+            spare.reset({0: 0})
+            return spare.step(self.middle[None])[0]
 
-        spare = Shard(self.name, kwargs, 1, values)
+        spare = self._made(Shard, 1)
         try:
             for first in range(self.share, self.size, self.share):
-                self.workers.append(Worker(self.name, kwargs, min(self.share, self.size - first), values))
-            here, again = (trial(lambda method, given: getattr(spare, method)(given), list) for _ in range(2))
-            there = trial(self.workers[0].send, lambda _: self.workers[0].receive())
+                self.workers.append(self._made(Worker, min(self.share, self.size - first)))
+            for message in (("reset", {0: 0}), ("step", self.middle[None])):
+                self.workers[0].send(*message)
+                there = self.workers[0].receive()[0]
+            here = first_step()
+            return np.array_equal(here, there) or not np.array_equal(here, first_step())
         except Exception:  # whatever is wrong with the environment itself shows again in this process
             return False
         finally:
             spare.close()
-        return np.array_equal(here, there) or not np.array_equal(here, again)
 
-    def _ask(self, method: str, parts: list[Any]) -> np.ndarray:
+    def _ask(self, method: str, parts: list[Any]) -> Tensor:
         busy = [(worker, part) for worker, part in zip(self.workers, parts[1:], strict=True) if len(part)]
         for worker, part in busy:
             worker.send(method, part)
-        rows = np.array(getattr(self.shard, method)(parts[0]) + [row for own, _ in busy for row in own.receive()])
-        if not (finite := np.isfinite(rows[:, : len(self.column_names)]).all(0)).all():
+        own = getattr(self.shard, method)(parts[0])
+        rows = np.array(own + [row for worker, _ in busy for row in worker.receive()])
+        finite = np.isfinite(rows[:, : len(self.column_names)]).all(0)
+        if not finite.all():
             column = finite.argmin()
-            place = (
-                f"column {column} of its observation" if column < self.observation_size else self.column_names[column]
-            )
+            observed = column < self.observation_size
+            place = f"column {column} of its observation" if observed else self.column_names[column]
             raise WurlError(f"{self.name} returned NaN or infinity in {place}")
-        return rows
+        return self._tensor(rows)
 
-    def _start(self, seeds: dict[int, int | None]) -> Tensor:
+    def _start(self, seeds: dict[int, int | None], method: str = "reset") -> Tensor:
         parts: list[dict[int, int | None]] = [{} for _ in range(1 + len(self.workers))]
         for row, seed in seeds.items():
             parts[row // self.share][row % self.share] = seed
-        return self._tensor(self._ask("reset", parts))
+        return self._ask(method, parts)
 
     def _reset(self, rows: Tensor) -> None:
         if ids := rows.nonzero().flatten().tolist():
@@ -111,13 +135,15 @@ class VectorEnv(BatchEnv):
     def reset_like(self, leaders: np.ndarray) -> None:
         distinct, groups = np.unique(leaders, return_inverse=True)
         seeds = self.rng.integers(2**31, size=len(distinct))[groups].tolist()
-        self.state, self.age = self._start(dict(enumerate(seeds))), torch.zeros_like(self.age)
+        self.state = self._start(dict(enumerate(seeds)), "reset_by_force" if self.ignores_seed else "reset")
+        self.age = torch.zeros_like(self.age)
 
     def _step(self, action: Tensor) -> Outcome:
         actions = action.cpu().numpy().astype(self.middle.dtype)
-        rows = self._tensor(self._ask("step", np.split(actions, range(self.share, self.size, self.share))))
-        self.state, ended = rows[:, :-3], rows[:, -2] != 0
-        return Outcome(rows[:, -3], ended, rows[:, -1] != 0, ended, self.one_step)
+        rows = self._ask("step", np.split(actions, range(self.share, self.size, self.share)))
+        self.state = rows[:, :-4]
+        terminated, truncated, fallen = rows[:, -3:].bool().unbind(1)
+        return Outcome(rows[:, -4], terminated, truncated, fallen, self.one_step)
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         """Gymnasium has no way to restore an episode, so new ones start."""
