@@ -24,7 +24,8 @@ def move(state: np.ndarray, action: np.ndarray) -> np.ndarray:
     return np.concatenate([state[:2] + 0.1 * velocity, velocity])
 
 
-state, goals = np.zeros(4, np.float32), [(6, 2), (-3, 5), (0, -4)]
+state = np.zeros(4, np.float32)
+goals = [(6, 2), (-3, 5), (0, -4)]
 for step in range(1000):
     if np.linalg.norm(goals[0] - state[:2]) < 0.5:
         print(f"Reached {goals.pop(0)} after {step} steps")

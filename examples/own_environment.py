@@ -21,7 +21,8 @@ class Boat(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         super().reset(seed=seed)
-        self.position, self.velocity = np.zeros(2), self.np_random.normal(0, 0.05, 2)
+        self.position = np.zeros(2)
+        self.velocity = self.np_random.normal(0, 0.05, 2)
         return self._observe()
 
     def step(self, action: np.ndarray) -> tuple[dict, float, bool, bool, dict]:
@@ -43,10 +44,15 @@ if __name__ == "__main__":
     )
     wurl.export(result["controller"]["reference"], "boat.onnx")
 
-    task, controller = gymnasium.make("wurl/Navigation-v0", env="Boat-v0", goals=buoys), wurl.load("boat.onnx")
-    (observation, _), state, total, done = task.reset(seed=1), None, 0.0, False
+    controller = wurl.load("boat.onnx")
+    task = gymnasium.make("wurl/Navigation-v0", env="Boat-v0", goals=buoys)
+    observation, _ = task.reset(seed=1)
+    state = None
+    total = 0.0
+    done = False
     while not done:
         action, state = controller.act(observation, state)
         observation, reward, terminated, truncated, _ = task.step(action)
-        total, done = total + float(reward), terminated or truncated
+        total += float(reward)
+        done = terminated or truncated
     print(f"Reached {total / 50:.0f} of {len(buoys)} buoys")

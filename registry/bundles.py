@@ -19,11 +19,13 @@ from wurl.skills.config.options import ControllerTraining, Pretraining
 from wurl.skills.envs.base import BatchEnv
 from wurl.skills.models.frozen import Frozen
 
-OF_THE_LIBRARY = ("distances", "layout")  # entries of the metadata that one skill has no use for
+# Entries of the metadata that say nothing of one skill.
+OF_THE_LIBRARY = ("distances", "layout", "constant_actions", "verdict", "verdict_reason")
 
 
 def _metadata(kind: str, name: str | None, env_kwargs: dict, env: BatchEnv) -> dict[str, Any]:
-    low, high = env.action_space.low.tolist(), env.action_space.high.tolist()
+    low = env.action_space.low.tolist()
+    high = env.action_space.high.tolist()
     return {
         "kind": kind,
         "env": name,

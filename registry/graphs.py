@@ -13,8 +13,11 @@ from onnx import TensorProto, helper, numpy_helper
 from wurl.registry.protos import described, finished
 from wurl.skills.models.frozen import Frozen, Terms
 
-FLOAT, INT64, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
-OPSET, IR_VERSION = 17, 8  # onnx's own defaults are newer than onnxruntime accepts
+FLOAT = TensorProto.FLOAT
+INT64 = TensorProto.INT64
+BOOL = TensorProto.BOOL
+OPSET = 17
+IR_VERSION = 8  # onnx's own defaults are newer than onnxruntime accepts
 FACTORS = {2: ("left", "right"), 3: ("first", "second", "third")}  # names of the columns that are multiplied
 
 Port = tuple[int, list[int | str]]  # element type and shape
@@ -146,7 +149,8 @@ def _one_network(builder: Builder, policy: Frozen) -> str:
 
 
 def _clamp(builder: Builder, output: str, policies: Frozen) -> None:
-    low, high = builder.constant(policies.low, "low"), builder.constant(policies.high, "high")
+    low = builder.constant(policies.low, "low")
+    high = builder.constant(policies.high, "high")
     if policies.squashed:
         middle = (policies.high + policies.low) / 2
         half = (policies.high - policies.low) / 2

@@ -55,6 +55,9 @@ class _Metadata(_Entry):
     env_kwargs: Arguments = {}
     skills: list[_Card]
     scores: dict[str, float]
+    constant_actions: dict[str, float] = {}
+    verdict: str = ""
+    verdict_reason: str = ""
     axes: list[str]
     example: _Example
     probe: list[float] = []

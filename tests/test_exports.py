@@ -63,7 +63,9 @@ def test_only_the_version_knows_the_arguments(private, name, tmp_path):
     files += [exported(name, tmp_path, skill=1)] if name == "private" else []
     for file in files:
         assert not [text for text in (b"s3cret", b"alice", b"0.31415,", b"learning_rate") if text in file.read_bytes()]
-    assert wurl.evaluate(name, env=CRANE, episodes=3)["env_kwargs"] == SECRET
+    found = wurl.evaluate(name, env=CRANE, episodes=3)
+    assert found["env_kwargs"] == SECRET
+    assert found["verdict"] == disclosed(files[0])[0]["verdict"]
     with pytest.raises(wurl.WurlError, match=r"--env-kwargs.*--with-environment"):
         wurl.evaluate(files[0], env=CRANE)
     assert not wurl.evaluate(files[0], env=CRANE, env_kwargs=SECRET, episodes=3)["env_changed"]
@@ -157,9 +159,10 @@ def test_any_observation_gives_an_action_within_bounds(name, skill, tmp_path):
         assert ((old.action_space.low <= found) & (found <= old.action_space.high)).all()
 
 
-def test_the_export_check_ignores_a_lowered_precision():
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_the_export_check_ignores_a_lowered_precision(device):
     library = wurl.load(STORED / "library.onnx")
-    skills = bundles.skills_of(library)
+    skills = bundles.skills_of(library).to(torch.device(device))
     singles = [bundles.single_skill(library, skills, number) for number in range(10)]
     observations = np.random.default_rng(0).normal(size=(4000, 4)).astype(np.float32)
     torch.set_float32_matmul_precision("medium")

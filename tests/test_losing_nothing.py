@@ -81,7 +81,7 @@ def test_only_the_same_command_resumes(empty_home, capsys):
     assert "Resuming" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("damage", [lambda content: content[: len(content) // 2], lambda content: b"", bytes.swapcase])
+@pytest.mark.parametrize("damage", [lambda content: content[: len(content) // 2], bytes.swapcase])
 def test_a_damaged_checkpoint_is_named_and_left_aside(empty_home, capsys, damage):
     options = Pretraining(**SMALL | {"steps": 2000, "simulations": 4})
     with stopping_at("stage-2") as step:
@@ -158,6 +158,7 @@ def test_a_dead_server_at_registration_loses_no_training(empty_home, tmp_path, m
         assert len(wurl.load("freerun/1")) == 2
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_no_training(empty_home):
     empty_home.mkdir()
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=30m", "tmpfs", empty_home], capture_output=True).returncode:

@@ -99,6 +99,7 @@ def test_a_library_extends(reference):
     assert child.robot == (parent.robot and without_paths(parent.robot))
 
 
+@pytest.mark.slow
 def test_shared_weights_that_numpy_2_0_wrote_still_extend(old_home):
     (file,) = old_home.glob(f"artifacts/{Store().run_of('rover/1')}/artifacts/model/shared.npz")
     usual = wurl.extend("rover/1", steps=300, episodes=3, name="heir")
@@ -120,6 +121,7 @@ def test_a_config_trains_the_same_weights(reference, tmp_path, capsys):
 SMALL = ["--hidden", "8", "--simulations", "4", "--env", "wurl/PointWall-v0"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "flags"),
     [

@@ -67,6 +67,7 @@ def test_an_environment_is_its_code_its_model_and_its_files(tmp_path, monkeypatc
     assert not notices("unrelated.py")
 
 
+@pytest.mark.slow
 def test_an_edited_features_function_is_another_run(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "own_features.py").write_text("def speed(observation):\n    return observation[2:]\n")
@@ -117,7 +118,9 @@ def test_an_edited_robot_gets_defaults_of_its_own(tmp_path, capsys):
     "options",
     [
         Extending(library="moving@best", steps=200, episodes=3, name="moved"),
-        Imitating(env="wurl/FreeRun-v0", demos="moving@best", skill=0, name="mimic", **TINY),
+        pytest.param(
+            Imitating(env="wurl/FreeRun-v0", demos="moving@best", skill=0, name="mimic", **TINY), marks=pytest.mark.slow
+        ),
     ],
 )
 def test_an_alias_that_moved_still_means_its_first_version(options, capsys):

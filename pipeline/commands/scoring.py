@@ -13,8 +13,9 @@ def evaluate(reference: str | os.PathLike[str], **options: Any) -> Result:
     """Score a library, a controller or a policy on fresh episodes. Nothing is stored, but an alias may move."""
     from wurl.pipeline.jobs.environments import check_functions, chosen_env, report_change
     from wurl.pipeline.jobs.promotion import check_requirements, promote
+    from wurl.registry.bundles import skills_of
     from wurl.registry.references import load
-    from wurl.skills.evaluation.returns import EPISODES, remembering, score_policy
+    from wurl.skills.evaluation.returns import EPISODES, judge_policy, remembering, score_policy
     from wurl.skills.evaluation.scores import evaluate as score_skills
 
     given = Evaluating.parse(options | {"reference": os.fspath(reference)})
@@ -34,9 +35,12 @@ def evaluate(reference: str | os.PathLike[str], **options: Any) -> Result:
         features = given.features or metadata["features"]
         steps = metadata["episode_steps"]
         check_functions([features], given.features, given.reference)
-        found = score_skills(model.act, len(model), env, kwargs, features, steps, given.seed, given.episodes)
+        skills = skills_of(model)
+        bounds = skills.low, skills.high
+        found = score_skills(model.act, len(model), env, kwargs, features, steps, given.seed, given.episodes, bounds)
         metadata |= {"features": features} | found.metadata
     else:
         act = remembering(model.act, given.episodes or EPISODES) if model.kind == "controller" else model.act
-        metadata["scores"], _ = score_policy(act, env, kwargs, given.seed, given.episodes)
+        scores, rollout = score_policy(act, env, kwargs, given.seed, given.episodes)
+        metadata |= {"scores": scores} | judge_policy(rollout, env, kwargs, given.seed)
     return promote(model.summary(given.reference), given.require, given.alias)

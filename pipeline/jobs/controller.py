@@ -16,7 +16,7 @@ from wurl.skills.config.environments import NAVIGATION
 from wurl.skills.config.options import ControllerTraining, Route, named_modules
 from wurl.skills.config.presets import controller_preset, default_name, wants_random_goals
 from wurl.skills.envs.navigation import Navigation
-from wurl.skills.evaluation.returns import EPISODES, remembering, score_policy
+from wurl.skills.evaluation.returns import EPISODES, judge_policy, remembering, score_policy
 
 
 class ControllerJob(Job):
@@ -67,7 +67,10 @@ class ControllerJob(Job):
         scores, rollout = score_policy(act, str(config.task), config.task_kwargs, config.seed, config.episodes)
         bundles.check_controller(self.model, self.chooser, self.library, first_observations(task, rollout))
         goals = task.goals[0].tolist() if isinstance(task, Navigation) and not task.drawn else []
-        self._record_task(task, scores, rollout, np.stack(chosen, 1), goals=goals, env_changed=self.env_changed)
+        judged = judge_policy(rollout, str(config.task), config.task_kwargs, config.seed)
+        self._record_task(
+            task, scores, rollout, np.stack(chosen, 1), goals=goals, env_changed=self.env_changed, **judged
+        )
 
 
 def _body(task_kwargs: dict) -> tuple[str, dict]:

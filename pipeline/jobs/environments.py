@@ -79,7 +79,8 @@ def chosen_env(model: Model, reference: str, env: str | None, kwargs: dict | Non
     if stored == NAVIGATION and env != NAVIGATION and UNKNOWN not in stored_kwargs:  # the same route, another body
         route = Route.parse(stored_kwargs)
         body, body_kwargs = _changed(route.env, route.env_kwargs, env, kwargs, reference)
-        env, kwargs = stored, stored_kwargs | {"env": body, "env_kwargs": body_kwargs}
+        env = stored
+        kwargs = stored_kwargs | {"env": body, "env_kwargs": body_kwargs}
     env, kwargs = _changed(stored, stored_kwargs, env, kwargs, reference)
     if not named_modules(env, kwargs) <= named:
         own = kwargs.get("env") if env == NAVIGATION else env

@@ -72,7 +72,7 @@ class LibraryJob(Job):
         self.close()
         self.model = bundles.build_library(skills, config, growth.arena.env)
         scoring = config.env, config.env_kwargs, self.model.metadata["features"], config.episode_steps
-        found = evaluate(self.model.act, len(skills), *scoring, config.seed, config.episodes)
+        found = evaluate(self.model.act, len(skills), *scoring, config.seed, config.episodes, (skills.low, skills.high))
         sizes = sorted({min(stage.stop, len(skills)) for stage in growth.stages} | set(self.lineage["stages"]))
         training = config.model_dump(mode="json", exclude=OF_ONE_RUN | {"env_kwargs"})
         training["skills"] = len(skills) - bool(config.rest)

@@ -10,7 +10,7 @@ from wurl.pipeline.jobs.progress import stderr
 from wurl.registry import bundles
 from wurl.skills.config.guided import Guided
 from wurl.skills.config.guided_presets import with_preset
-from wurl.skills.evaluation.returns import score_policy
+from wurl.skills.evaluation.returns import judge_policy, score_policy
 from wurl.skills.guided.trainers import TRAINERS, Imitation, Trainer
 
 
@@ -50,4 +50,4 @@ class PolicyJob(Job):
         self.model = bundles.build_policy(self.policy, config, env)
         scores, rollout = score_policy(self.model.act, config.env, config.env_kwargs, config.seed, config.episodes)
         bundles.check_policy(self.model, self.policy, first_observations(env, rollout))
-        self._record_task(env, scores, rollout)
+        self._record_task(env, scores, rollout, **judge_policy(rollout, config.env, config.env_kwargs, config.seed))
