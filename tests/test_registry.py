@@ -86,7 +86,7 @@ def test_act_names_bad_input(library, observation, skill, message):
 def test_a_version_describes_itself_and_holds_no_pickle(demo, tmp_path):
     store = Store()
     version = store.find("freerun/1")
-    assert version.description.splitlines()[0] == "10 skills for wurl/FreeRun-v0."
+    assert version.description.splitlines()[0] == "10 skills for wurl/FreeRun-v0: good."
     assert 'wurl.load("freerun/1")' in version.description
     assert float(version.tags["dsr"]) == pytest.approx(demo["library"]["scores"]["dsr"], abs=1e-4)
     assert store.client.get_run(version.run_id).info.status == "FINISHED"
