@@ -10,9 +10,9 @@ from common import Table
 
 from wurl.registry import bundles
 from wurl.skills.config.options import Pretraining
-from wurl.skills.config.presets import with_preset
 from wurl.skills.discovery.growth import Growth
 from wurl.skills.envs.catalog import make_env
+from wurl.skills.envs.survey import resolved
 
 
 def microseconds(call: Callable[[], object], number: int) -> float:
@@ -20,7 +20,7 @@ def microseconds(call: Callable[[], object], number: int) -> float:
 
 
 def row(name: str, count: int) -> list[float]:
-    config = with_preset(Pretraining(env=name, skills=count, device="cpu"))
+    config = resolved(Pretraining(env=name, skills=count, device="cpu"))
     env, learner = make_env(name, {}, 1, 0), Growth(config).sharing.next_learner(range(count))
     skills = learner.freeze(torch.tensor(env.action_space.low), torch.tensor(env.action_space.high))
     library, settings = bundles.build_library(skills, config, env), onnxruntime.SessionOptions()

@@ -73,7 +73,7 @@ def training_rate(config: Pretraining) -> float:
     growth = Growth(config)
     while not growth.done:
         growth.train_stage()
-    growth.arena.env.close()
+    growth.collector.env.close()
     return growth.budget.steps / growth.budget.seconds
 
 

@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 
 from wurl.estimators import projected_wasserstein, sliced_wasserstein
 from wurl.skills.config.options import Pretraining
+from wurl.skills.config.parts import part_of
+from wurl.skills.rewards.base import RewardConfig, Widths
 from wurl.skills.rewards.potentials import TF1, TF2
 
 STEPS, DRAWS = 200, 200
@@ -28,7 +30,9 @@ def gaussians(gap: float, width: int, seed: int) -> torch.Tensor:
 
 def ascent(name: str, samples: torch.Tensor) -> Iterator[float]:
     """The estimate after every fifth step."""
-    potentials = DUALS[name](samples.shape[2], Pretraining(model_steps=5), torch.Generator().manual_seed(0))
+    potentials = DUALS[name](
+        part_of(Pretraining(model_steps=5), RewardConfig), Widths(samples.shape[2], 0), torch.Generator().manual_seed(0)
+    )
     while True:
         potentials.fit(samples[:, None])
         yield potentials.estimate(samples).item()

@@ -70,16 +70,16 @@ def starts() -> None:
 
 def rates() -> None:
     from wurl.skills.config.options import Pretraining
-    from wurl.skills.config.presets import with_preset
+    from wurl.skills.envs.survey import resolved
 
     table = Table("Training", "Steps a second")
     runs = [{"method": method, "skills": 2, "per_stage": 2} for method in ("apwd", "pwd", "tf1", "tf2")]
     runs += [{"method": method, "per_stage": 10} for method in ("apwd", "pwd", "diayn", "dads", "metra")]
     runs += [{"features": "learned"}, {"learner": "sac", "per_stage": 10, "steps": 50_000}]
     for options in runs:
-        config = with_preset(Pretraining.parse({"steps": 300_000, "audition": 0, "device": "cpu"} | options))
+        config = resolved(Pretraining.parse({"steps": 300_000, "audition": 0, "device": "cpu"} | options))
         table.row(str(options), round(training_rate(config)))
-    slow = with_preset(Pretraining(env="interfaces:Slow-v0", skills=2, per_stage=2, minutes=0.1, rollout_steps=25))
+    slow = resolved(Pretraining(env="interfaces:Slow-v0", skills=2, per_stage=2, minutes=0.1, rollout_steps=25))
     cores = os.sched_getaffinity(0)
     for used in (cores, {min(cores)}):
         os.sched_setaffinity(0, used)

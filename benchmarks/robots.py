@@ -10,11 +10,11 @@ from gymnasium.envs.mujoco import MujocoEnv
 
 import wurl
 from wurl.skills.config.options import Pretraining
-from wurl.skills.config.presets import with_preset
 from wurl.skills.envs.catalog import make_env
+from wurl.skills.envs.survey import resolved
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-QUADRUPED = with_preset(Pretraining(env=str(EXAMPLES / "quadruped.xml"), steps=200_000, device="cpu"))
+QUADRUPED = resolved(Pretraining(env=str(EXAMPLES / "quadruped.xml"), steps=200_000, device="cpu"))
 ROWS = {
     "quadruped": {"env": EXAMPLES / "quadruped.xml", "controller": True},
     "hexapod": {"env": EXAMPLES / "hexapod.xml", "controller": True},

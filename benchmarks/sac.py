@@ -8,8 +8,8 @@ from common import Table, best_time
 from stable_baselines3 import SAC
 
 from wurl.skills.config.options import Pretraining
-from wurl.skills.config.presets import with_preset
 from wurl.skills.discovery.growth import Growth
+from wurl.skills.envs.survey import resolved
 
 ENV, UPDATES = "wurl/Ant-v0", 100
 
@@ -17,11 +17,11 @@ ENV, UPDATES = "wurl/Ant-v0", 100
 def ours(skills: int) -> float:
     given = {"env": ENV, "features": "observation", "ignore": "none", "hidden": (256, 256), "batch": 128}
     growth = Growth(
-        with_preset(Pretraining(learner="sac", skills=max(2, skills), per_stage=skills, device="cpu", **given))
+        resolved(Pretraining(learner="sac", skills=max(2, skills), per_stage=skills, device="cpu", **given))
     )
     learner = growth.sharing.next_learner(range(skills))
     behaviour = learner.behaviour(0)
-    learner.update(growth.arena.explore(behaviour, 16), behaviour)
+    learner.update(growth.collector.collect(behaviour, 16), behaviour, 0)
     return UPDATES * skills / best_time(lambda: [learner.step(0) for _ in range(UPDATES)])
 
 

@@ -10,10 +10,10 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
 from wurl.skills.config.options import Pretraining
-from wurl.skills.config.presets import with_preset
+from wurl.skills.envs.survey import resolved
 
 STEPS = 150_000
-CONFIG = with_preset(Pretraining(env="Ant-v5", steps=STEPS, device="cpu"))
+CONFIG = resolved(Pretraining(env="Ant-v5", steps=STEPS, device="cpu"))
 
 
 def ours(draft: float) -> float:

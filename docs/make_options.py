@@ -1,16 +1,18 @@
 """Prints options.md from the option models and the presets: `python docs/make_options.py > docs/options.md`."""
 
-import os
 from pathlib import Path
 
 from wurl.pipeline.cli.commands import COMMANDS
-from wurl.skills.config import guided_presets as guided
+from wurl.skills.config.environments import ENVIRONMENTS
 from wurl.skills.config.guided import Evolving, Exploring, Guided, Imitating, TrustRegionTraining
 from wurl.skills.config.methods import METHODS
 from wurl.skills.config.options import ControllerTraining, OnPolicy, Pretraining, RobotModel, Route, Running, Training
 from wurl.skills.config.parsing import Options, spelled
-from wurl.skills.config.presets import PRESETS, TASKS, controller_preset, with_preset
+from wurl.skills.config.resolve import Survey, resolve_controller, resolve_library, resolve_policy
+from wurl.skills.envs.survey import resolved
 
+OTHER = Survey("other", [])
+PRESETS = {env: known.skills for env, known in ENVIRONMENTS.items() if known.skills.always}
 INTRODUCTION = """# Options
 
 Made by `docs/make_options.py`. Each option is a flag (`--per-stage 2`), a keyword of the Python function, a parameter
@@ -49,7 +51,6 @@ def presets(title: str, configs: dict[str, Training], hidden: set[str], only_var
     table(title, ["Option", *configs], [row for row in rows if len(set(row[1:])) > only_varying])
 
 
-os.environ["CUDA_VISIBLE_DEVICES"] = ""  # the presets shown are those of a CPU
 print(INTRODUCTION)
 options("Every command that trains", Running, Options)
 options("All of those but extend and compare", Training, Running)
@@ -69,28 +70,31 @@ for name in ("evaluate", "find", "report", "play", "alias", "export", "import", 
 options("wurl/Navigation-v0", Route)
 options("wurl/Robot-v0", RobotModel)
 presets(
-    "Presets for 10 skills", {env: with_preset(Pretraining(env=env)) for env in [*PRESETS, "other"]}, {"env", "name"}
+    "Presets for 10 skills",
+    {env: resolve_library(Pretraining(env=env), OTHER) for env in [*PRESETS, "other"]},
+    {"env", "name"},
 )
-bodies = [env for env, preset in PRESETS.items() if preset.otherwise]
+bodies = [env for env, preset in PRESETS.items() if preset.posing]
 robot = Path(__file__).parents[1] / "examples/quadruped.xml"
 presets(
     "Presets for a free body from an MJCF file",
-    {robot.name: with_preset(Pretraining(env=str(robot)))},
+    {robot.name: resolved(Pretraining(env=str(robot)))},
     {"env", "env_kwargs", "name"},
 )
-posing = {env: with_preset(Pretraining(env=env, features="observation")) for env in bodies}
+posing = {env: resolved(Pretraining(env=env, features="observation")) for env in bodies}
 presets("Presets for 10 skills of a body, with other features than position", dict(posing), {"env", "name"})
 for env in ("wurl/FreeRun-v0", "Ant-v5"):
     changes = {method: {"method": method} for method in METHODS} | {"learned": {"features": "learned"}}
     changed = {
-        name: with_preset(Pretraining(env=env, **own)) for name, own in (changes | {"sac": {"learner": "sac"}}).items()
+        name: resolved(Pretraining(env=env, **own)) for name, own in (changes | {"sac": {"learner": "sac"}}).items()
     }
     presets(f"Presets for each method on {env}", dict(changed), {"env", "name", "method"}, only_varying=True)
 tasks = {
-    task: controller_preset(ControllerTraining(library="x", task=task), "", "x") for task in [*TASKS.values(), "other"]
+    task: resolve_controller(ControllerTraining(library="x", task=task), "", {}, "x", OTHER)
+    for task in [*(known.task for known in ENVIRONMENTS.values() if known.task), "other"]
 }
 presets("Presets for controllers", dict(tasks), {"task", "name", "library"})
 for model, required in ((Exploring, {}), (Imitating, {"demos": ""}), (TrustRegionTraining, {})):
-    envs = [env for method, env in guided.PRESETS if method == model.method]
-    configs = {env: guided.with_preset(model(env=env, **required)) for env in [*envs, "other"]}
+    envs = [env for env, known in ENVIRONMENTS.items() if model.method in known.policies]
+    configs = {env: resolve_policy(model(env=env, **required), OTHER) for env in [*envs, "other"]}
     presets(f"Presets for {model.method}", dict(configs), {"env", "name", "demos"})

@@ -12,7 +12,6 @@ from torch import Tensor
 from wurl.estimators import dual
 from wurl.estimators.coupling import Coupling, at_ranks, centred, project, random_directions, rank_plan, root, sort
 from wurl.estimators.exact import exact_distance
-from wurl.estimators.exact import exact_plan as exact_plan
 from wurl.estimators.scaling import rescaled, robust_mean
 
 Sample = Tensor | ArrayLike

@@ -25,7 +25,9 @@ class Skills(Spaces, Protocol):
 
 def check_task(skills: Spaces, observations: Space, actions: Space, columns: Sequence[int] = ()) -> list[int]:
     """Which of the task's columns the skills get: these, or the first ones. Its actions must be theirs."""
-    width, needed, own = spaces.flatdim(observations), skills.observation_size, skills.action_space
+    width = spaces.flatdim(observations)
+    needed = skills.observation_size
+    own = skills.action_space
     if len(columns) not in (0, needed):
         raise WurlError(f"skill_columns names {len(columns)} columns, but the skills' observation has {needed}")
     if len(columns) and not 0 <= min(columns) <= max(columns) < width:

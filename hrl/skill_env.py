@@ -29,32 +29,44 @@ class SkillEnv(BatchEnv):
     ) -> None:
         super().__init__(task.size, 0)
         self.columns = check_task(skills, task.observation_space, task.action_space, columns)
-        self.task, self.skills, self.horizon, self.discount, self.guidance = task, skills, horizon, discount, guidance
-        self.observation_space, self.state, self.releases_gil = task.observation_space, task.state, task.releases_gil
-        self.earned: deque[Tensor] = deque(maxlen=2**12)  # the task's own undiscounted reward of the latest steps
+        self.task = task
+        self.skills = skills
+        self.horizon = horizon
+        self.discount = discount
+        self.guidance = guidance
+        self.observation_space = task.observation_space
+        self.releases_gil = task.releases_gil
+        self.state = task.state
+        # For each of the latest steps, undiscounted: the task's own reward and the guidance, as [2, simulations].
+        self.terms: deque[Tensor] = deque(maxlen=2**12)
 
     def _reset(self, rows: Tensor) -> None:
         self.task.reset(rows)
         self.state = self.task.state
 
     def _step(self, action: Tensor) -> Outcome:
-        task, numbers = self.task, action.numpy()
-        total, duration, running = self.no_reward, torch.zeros_like(self.age), ~self.never
+        task = self.task
+        numbers = action.numpy()
+        total = earned = gained = self.no_reward
         terminated = truncated = fallen = self.never
-        earned = self.no_reward
+        duration = torch.zeros_like(self.age)
+        running = ~self.never
         for step in range(self.horizon):
             before = task.progress
             outcome = task.step(torch.from_numpy(self.skills.act(task.state.numpy()[:, self.columns], numbers)))
-            reward = torch.add(outcome.reward, task.progress - before, alpha=self.guidance)
-            total, duration = torch.add(total, reward * running, alpha=self.discount**step), duration + running
+            gain = task.progress - before
+            reward = torch.add(outcome.reward, gain, alpha=self.guidance)
+            total = torch.add(total, reward * running, alpha=self.discount**step)
+            duration = duration + running
             earned = torch.addcmul(earned, outcome.reward, running)
+            gained = torch.addcmul(gained, gain, running)
             self.state = torch.where(running[:, None], task.state, self.state)
             terminated = terminated | (running & outcome.terminated)
             truncated = truncated | (running & outcome.truncated)
             fallen = fallen | (running & outcome.fallen)
             running = ~(terminated | truncated)
             task.reset(outcome.terminated | outcome.truncated)  # a simulation that is over idles in a spare episode
-        self.earned.append(earned)
+        self.terms.append(torch.stack([earned, self.guidance * gained]))
         return Outcome(total, terminated, truncated, fallen, duration)
 
     def state_dict(self) -> dict[str, Any]:

@@ -24,7 +24,8 @@ class SkillWrapper(gymnasium.Wrapper):
         if not isinstance(horizon, int | np.integer) or horizon < 1:
             raise WurlError(f"horizon must be a whole number of at least 1; got {horizon!r}")
         self.columns = np.array(check_task(library, env.observation_space, env.action_space, skill_columns))
-        self.library, self.horizon = library, horizon
+        self.library = library
+        self.horizon = horizon
         self.action_space = spaces.Discrete(len(library))
         self._observation: Any = None
 

@@ -23,9 +23,9 @@ def pretrain(**options: Any) -> Result:
 
 def check(**options: Any) -> Result:
     """Try an environment for a few seconds, with pretrain's options. Nothing is stored."""
-    from wurl.skills.discovery.dry_run import checkup
+    from wurl.skills.discovery.dry_run import dry_run
 
-    return checkup(Pretraining.parse(options))
+    return dry_run(Pretraining.parse(options))
 
 
 def train_controller(library: str | os.PathLike[str], **options: Any) -> Result:

@@ -14,7 +14,8 @@ from user_envs import Crane
 
 import wurl
 from wurl.pipeline.cli.commands import main
-from wurl.pipeline.compare.options import Comparing, cells
+from wurl.pipeline.compare.options import Comparing
+from wurl.pipeline.compare.plan import cells
 from wurl.pipeline.jobs.plans import plan_pipeline
 from wurl.skills.config.options import ControllerTraining, Extending, Pipeline, Pretraining
 

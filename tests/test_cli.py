@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import gymnasium
@@ -12,8 +13,8 @@ from wurl.pipeline.cli.config_file import read_config
 from wurl.pipeline.jobs.plans import plan_pipeline
 from wurl.pipeline.services.processes import free_port
 from wurl.registry.store import Store
-from wurl.skills.config.options import Pipeline, Pretraining
-from wurl.skills.config.presets import with_preset
+from wurl.skills.config.options import ControllerTraining, Pipeline, Pretraining
+from wurl.skills.envs.survey import resolved, resolved_controller
 
 
 def test_a_users_own_environment_from_training_to_a_lone_file(command, tmp_path):
@@ -112,6 +113,18 @@ def test_bad_input_gets_one_line_before_any_training(demo, capsys, line, message
     assert len(store.client.search_runs([store.experiment_id])) == runs
 
 
+@pytest.mark.parametrize("task", ["wurl/FreeRunNavigation-v0", "wurl/AntNavigation-v0", "Pendulum-v1"])
+def test_help_shows_the_defaults_that_a_controller_gets(capsys, task):
+    with pytest.raises(SystemExit, match="0"):
+        main(["train-controller", "--help"])
+    shown = " ".join(capsys.readouterr().out.split()).replace("- v0", "-v0")
+    config = resolved_controller(ControllerTraining(library="x", task=task), "wurl/FreeRun-v0", {}, "x")
+    for option in ("simulations", "rollout_steps", "discount", "learning_rate"):
+        general, *presets = re.search(rf"{option.upper()} [^\]-]*? Default: (.*?)\. -", shown)[1].split("; ")
+        used = next((own.split()[0] for own in presets if own.endswith(task)), general)
+        assert float(used) == getattr(config, option)
+
+
 def test_an_unknown_flag_is_refused(capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["pretrain", "--skils", "3"])
@@ -168,8 +181,8 @@ def test_accents_make_one_name_however_they_are_encoded():
 
 
 def test_a_stored_config_resolves_to_itself():
-    config = with_preset(Pretraining(env="Ant-v5", minutes=1))
-    assert with_preset(Pretraining.parse(json.loads(config.model_dump_json()))) == config
+    config = resolved(Pretraining(env="Ant-v5", minutes=1))
+    assert resolved(Pretraining.parse(json.loads(config.model_dump_json()))) == config
 
 
 def test_es_then_imitation_of_its_policy(command, tmp_path):

@@ -15,14 +15,20 @@ from conftest import BIN, TESTS, MlflowServer, wait_for
 import wurl
 from wurl.pipeline.compare import table
 from wurl.pipeline.compare.comparison import Comparison
-from wurl.pipeline.compare.options import Comparing, cells
+from wurl.pipeline.compare.options import Comparing
+from wurl.pipeline.compare.plan import cells
 from wurl.pipeline.jobs.plans import job_for
 from wurl.pipeline.services.processes import Service, free_port
 from wurl.registry.store import Store
+from wurl.skills.envs.survey import survey
+
+FREE_RUN = survey("wurl/FreeRun-v0", {})
 
 
 def test_methods_carry_their_own_options_at_one_budget():
-    found = cells(Comparing.parse({"methods": "apwd:features=0,1:learner=sac, metra,plain-es", "seeds": 2, "seed": 7}))
+    found = cells(
+        Comparing.parse({"methods": "apwd:features=0,1:learner=sac, metra,plain-es", "seeds": 2, "seed": 7}), FREE_RUN
+    )
     assert [cell.options.seed for cell in found] == [7, 7, 7, 8, 8, 8]
     assert len({cell.options.steps for cell in found}) == 1
     first, second, third = (cell.options for cell in found[:3])
@@ -126,7 +132,7 @@ def test_a_finished_cell_is_reused_until_its_model_is_edited(tmp_path):
     stock = Path(gymnasium.__file__).parent / "envs/mujoco/assets/inverted_pendulum.xml"
     file = Path(shutil.copy(stock, tmp_path))
     given = {"env": "InvertedPendulum-v5", "env_kwargs": {"xml_file": file}, "methods": "plain-es", "seeds": 1}
-    (cell,) = cells(Comparing.parse(given | {"steps": 50, "episodes": 3, "options": {"simulations": 2}}))
+    (cell,) = cells(Comparing.parse(given | {"steps": 50, "episodes": 3, "options": {"simulations": 2}}), FREE_RUN)
 
     def is_reused():
         return "reused" in job_for(cell.options).execute(cell.options, reuse=True)

@@ -1,74 +1,108 @@
-"""What a CPU can check of the GPU path. Tensors on the meta device hold no numbers, so any wait for one is an error."""
+"""The GPU path, on a stand-in device that computes on the CPU."""
 
 import pytest
 import torch
+from conftest import TESTS, execute
+from fake_cuda import FakeCuda
+from test_learning import grow
 
+import wurl
 from wurl import estimators
-from wurl.pipeline.compare.options import Comparing, cells
-from wurl.skills.config.options import Pretraining
-from wurl.skills.config.presets import with_preset
-from wurl.skills.discovery import growth as stages
-from wurl.skills.training import hardware
+from wurl.pipeline.compare.options import Comparing
+from wurl.pipeline.compare.plan import cells
+from wurl.skills.config.options import Extending, Pretraining
+from wurl.skills.discovery.growth import Growth
+from wurl.skills.envs.survey import resolved, survey
 
-META = torch.device("meta")
-
-
-class MetaGenerator(torch.Generator):
-    device = META
+TINY = {"skills": 3, "simulations": 6, "episode_steps": 5, "rollout_steps": 5, "epochs": 1, "steps": 400, "hidden": 8}
+ROBOT = str(TESTS.parent / "examples/quadruped.xml")
 
 
 @pytest.mark.parametrize(
     "options",
     [
         {},
-        {"env": "wurl/TreeMaze-v0"},
-        {"learner": "sac", "replay": 500},
+        {"env": "wurl/TreeMaze-v0", "skills": "auto", "most_skills": 3},
+        {"learner": "sac", "replay": 500, "batch": 32},
         {"reward": "credit", "features": "standardised", "per_stage": 3},
+        {"features": "learned"},
         {"method": "diayn"},
         {"method": "dads-i"},
         {"method": "pwd"},
         {"method": "tf2", "skills": 2},
-        {"rest": True, "per_stage": 4, "smoothness": 1, "top_speed": 1},
+        {"rest": True, "per_stage": 4, "smoothness": 1, "top_speed": 1, "task_weight": 1},
+        {"env": "Ant-v5", "per_stage": 2},
+        {"env": "Hopper-v5"},
+        {"env": ROBOT, "frame": "body"},
+        {"env": "user_envs:Crane-v0"},
     ],
-    ids=str,
+    ids=lambda options: " ".join(map(str, options.values()))[-40:],
 )
-def test_a_rollout_its_reward_and_an_update_never_leave_the_device(monkeypatch, options):
-    torch.ones(1, device=META).roll(1).exp()  # loads the meta kernels, which need the real Generator
-    with monkeypatch.context() as setup:  # which may wait
-        setup.setattr(stages, "pick_device", lambda name: META)
-        setup.setattr(torch, "Generator", lambda device=None: MetaGenerator())
-        setup.setattr(torch.Tensor, "__int__", lambda tensor: 0)
-        given = {"skills": 3, "simulations": 12, "episode_steps": 5, "rollout_steps": 5, "epochs": 1, "device": "cpu"}
-        growth = stages.Growth(with_preset(Pretraining.parse(given | options)))
-        stage = growth._begin()
-    monkeypatch.setattr(
-        "wurl.skills.models.networks.adam", lambda *arguments, **settings: None
-    )  # torch's, with no meta kernel
-    behaviour = stage.learner.behaviour(0.5)
-    rollout = stage.payment(growth.arena.explore(behaviour, 5), growth.samples, 0.5)
-    stage.learner.update(rollout, behaviour)
-    assert all(field.is_meta for field in rollout)
-    assert all(own.is_meta for network in stage.learner.networks for own in network.parameters())
+def test_a_library_trains_on_the_device_with_every_sum_in_order(options):
+    with FakeCuda() as gpu:
+        growth = grow(**TINY | options, device="cuda")
+        assert growth.skills.weights[0].is_cuda and growth.samples.is_cuda
+    assert growth.skills.weights[0].isfinite().all()
+    assert gpu.unordered == 0
+    assert not torch.are_deterministic_algorithms_enabled()
+
+
+@pytest.mark.parametrize(("env", "copies_a_step"), [("wurl/FreeRun-v0", 0), ("Ant-v5", 1), (ROBOT, 1)])
+def test_only_a_simulator_on_the_cpu_makes_the_host_wait(env, copies_a_step):
+    with FakeCuda() as gpu:
+        growth = Growth(resolved(Pretraining.parse(TINY | {"env": env, "device": "cuda"})))
+        stage = growth._next_stage()
+        behaviour = stage.learner.behaviour(0.5)
+        gpu.waits.clear()
+        rollout = growth.collector.collect(behaviour, 5)
+        assert gpu.waits.total() == 5 * copies_a_step
+        rewarded = stage.objective(rollout, growth.samples, 0.5)
+        gpu.waits.clear()
+        stage.learner.update(rewarded.rollout, behaviour, 0.5)
+        assert gpu.waits.total() == 0
+
+
+def test_a_library_from_a_gpu_is_registered_and_grows_on_a_cpu_within_its_budget():
+    with FakeCuda():
+        execute(Pretraining.parse(TINY | {"name": "from-gpu", "device": "cuda", "simulations": 8192, "episodes": 3}))
+    assert execute(Extending(library="from-gpu", steps=20_000, episodes=3))["steps"] < 22_000
 
 
 @pytest.mark.parametrize("name", ["sliced_wasserstein", "projected_wasserstein", "amortized_credit"])
 def test_estimators_never_leave_the_device(name):
-    x, y = torch.empty(3, 1, 50, 4, device=META), torch.empty(2, 30, 4, device=META)
-    assert getattr(estimators, name)(x, y).shape[:2] == (3, 2)
+    with FakeCuda() as gpu:
+        x, y = torch.randn(3, 1, 50, 4, device="cuda"), torch.randn(2, 31, 4, device="cuda")
+        estimate = getattr(estimators, name)
+        estimate(x, y, generator=torch.Generator("cuda"))  # the plan for these sizes is uploaded once
+        gpu.waits.clear()
+        assert estimate(x, y, generator=torch.Generator("cuda")).is_cuda
+        assert gpu.waits.total() == 0
 
 
-def test_a_gpu_gets_larger_batches_but_never_fewer_updates(monkeypatch):
-    def updates(**options):
-        config = with_preset(Pretraining(**options))
-        return config.simulations, config.steps / config.simulations
+@pytest.mark.parametrize("env", ["wurl/FreeRun-v0", "wurl/TreeMaze-v0", "Ant-v5"])
+def test_a_config_is_the_same_on_any_machine(env, monkeypatch):
+    def planned():
+        rows = cells(Comparing(env=env, methods="apwd,diayn,plain-es", seeds=1), survey(env, {}))
+        return resolved(Pretraining(env=env)), [cell.options for cell in rows]
 
-    usual = updates(device="cpu"), updates(env="Ant-v5", device="cpu")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(hardware, "usable_cores", lambda: range(16))
-    assert updates() == (8192, usual[0][1]) and updates(env="Ant-v5") == (1280, usual[1][1])
-    assert updates(steps=4_000_000) == (128, usual[0][1]) and updates(steps=1000)[0] == usual[0][0]
+    here = planned()
+    monkeypatch.setattr("os.sched_getaffinity", lambda pid: set(range(16)))
+    with FakeCuda():
+        assert planned() == here
+
+
+def test_auto_takes_a_gpu_only_if_it_works_and_the_run_is_large():
+    def device(**options):
+        return Growth(resolved(Pretraining(**options))).device.type
+
+    with FakeCuda():
+        assert (device(), device(simulations=8192)) == ("cpu", "cuda")
+    with FakeCuda(has_kernels=False):
+        assert device(simulations=8192) == "cpu"
+        with pytest.raises(wurl.WurlError, match="no kernel image"):
+            device(device="cuda")
 
 
 def test_cells_can_be_planned_for_a_gpu_that_only_a_clusters_workers_have():
-    planned = cells(Comparing(methods="apwd", seeds=2, device="cuda:63", cluster="tcp://127.0.0.1:1"))
-    assert [cell.options.device for cell in planned] == ["cuda:63"] * 2
+    options = Comparing(methods="apwd", seeds=2, device="cuda:63", cluster="tcp://127.0.0.1:1")
+    assert [cell.options.device for cell in cells(options, survey(options.env, {}))] == ["cuda:63"] * 2

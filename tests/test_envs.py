@@ -5,7 +5,8 @@ import torch
 from gymnasium.utils.env_checker import check_env
 
 from wurl import WurlError
-from wurl.skills.envs.catalog import BUILT_IN, make_env
+from wurl.skills.config.environments import ENVIRONMENTS
+from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.gym.vector import VectorEnv
 from wurl.skills.envs.particles import TreeMaze
 from wurl.skills.training.collector import collect
@@ -25,8 +26,7 @@ def random_actions(env, steps):
 
 @pytest.mark.parametrize("name", STOCK)
 def test_stock_bodies_match_gymnasium_step_for_step(name):
-    ours, theirs = BUILT_IN[name](1, 7), gymnasium.make(name)
-    ours.reset()
+    ours, theirs = make_env(name, {}, 1, 7), gymnasium.make(name)
     np.testing.assert_allclose(ours.observation[0], theirs.reset(seed=7)[0], rtol=1e-6, atol=1e-9)
     assert ours.action_space == theirs.action_space
     endings = 0
@@ -88,7 +88,9 @@ def test_an_ant_on_its_back_has_fallen_though_it_plays_on():
 
 
 @pytest.mark.filterwarnings("ignore:.*infinity")
-@pytest.mark.parametrize("name", [name for name in BUILT_IN if name.startswith("wurl/")])
+@pytest.mark.parametrize(
+    "name", [name for name, known in ENVIRONMENTS.items() if known.time_limit and (known.batched or known.route)]
+)
 def test_gymnasiums_checker_accepts(name):
     check_env(gymnasium.make(name).unwrapped, skip_render_check=True)
 
@@ -112,7 +114,7 @@ def test_the_maze_keeps_points_out_of_walls_and_has_four_leaves():
         action = torch.rand(env.size, 2, generator=generator) * 2 - torch.tensor([1, 0.8])
         paths.append(collect(env, lambda _: action, 10).next_state[..., :2])  # noqa: B023
     x, y = torch.cat(paths, 1).unbind(-1)
-    for (left, right), (bottom, top) in TreeMaze.WALLS:
+    for (left, right), (bottom, top) in TreeMaze.walls:
         assert not ((x >= left) & (x <= right) & (y >= bottom) & (y <= top)).any()
     assert max(x.diff().abs().max(), y.diff().abs().max()) < 0.11
     assert 0 <= min(x.min(), y.min()) <= max(x.max(), y.max()) <= 2

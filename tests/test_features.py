@@ -10,15 +10,15 @@ from conftest import TESTS, execute
 
 import wurl
 from wurl.skills.config.options import ControllerTraining, Extending, Pretraining
-from wurl.skills.config.presets import with_preset
 from wurl.skills.discovery.growth import Growth
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.columns import feature_columns
+from wurl.skills.envs.survey import resolved
 from wurl.skills.training.collector import collect
 
 
 def grown(**options):
-    growth = Growth(with_preset(Pretraining.parse({"device": "cpu"} | options)))
+    growth = Growth(resolved(Pretraining.parse({"device": "cpu"} | options)))
     while not growth.done:
         growth.train_stage()
     return growth

@@ -10,8 +10,8 @@ from wurl import WurlError
 from wurl.estimators import exact_wasserstein, smoothed_wasserstein
 from wurl.pipeline.jobs.demonstrations import load_demos
 from wurl.skills.config.guided import EMBEDDINGS, Exploring, Imitating, TrustRegionTraining
-from wurl.skills.config.guided_presets import with_preset
 from wurl.skills.envs.catalog import make_env
+from wurl.skills.envs.survey import resolved
 from wurl.skills.evaluation.returns import score_policy
 from wurl.skills.guided.episodes import Episodes
 from wurl.skills.guided.fitness import Novelty
@@ -29,7 +29,7 @@ def seeded(seed=0):
 
 
 def trainer_of(options):
-    return TRAINERS[type(options)](with_preset(options))
+    return TRAINERS[type(options)](resolved(options))
 
 
 def played(policy, env):
@@ -129,9 +129,9 @@ def test_every_regulariser_pays_for_novelty_until_exploration_ends(regulariser):
     usual = torch.randn(20, 2, generator=seeded())
     novelty(usual, returns, 0)
     usual[10:] += 9
-    fitness = novelty(usual, returns, 0.1)
+    fitness = sum(novelty(usual, returns, 0.1).values())
     assert fitness[10:].min() > fitness[:10].max()
-    assert not novelty(usual, returns, 0.9).any()
+    assert not sum(novelty(usual, returns, 0.9).values()).any()
 
 
 @pytest.mark.parametrize("env", ["Hopper-v5", "wurl/AntNavigation-v0", "Pendulum-v1", "dm_control/cartpole-swingup-v0"])
@@ -162,7 +162,7 @@ def test_the_walls_hold():
 def test_first_episodes_are_short_and_still_rank_like_whole_ones():
     given = {"steps": 8000, "simulations": 4, "first_noise": 1e-6, "last_noise": 1e-6, "embedding": "reward-to-go"}
     trainer, curve = trainer_of(Exploring(env=POINT, first_episode_steps=10, **given)), []
-    trainer.train(lambda value: curve.append((trainer.budget.steps, value)))
+    trainer.train(lambda logged: curve.append((trainer.budget.steps, logged["return"])))
     steps, returns = np.transpose(curve)
     assert np.diff(steps)[0] < 4 * 15
     assert np.diff(steps)[-1] == 4 * 50
@@ -173,7 +173,7 @@ def test_caution_charges_for_tipping_over_and_decay_shrinks_the_policy():
     def trained(**options):
         given = {"steps": 1, "simulations": 16, "first_noise": 3, "first_episode_steps": 60}
         trainer, curve = trainer_of(Exploring(env="wurl/AntWall-v0", **given, **options)), []
-        return trainer.train(curve.append).weights[0].norm(), curve[0]
+        return trainer.train(curve.append).weights[0].norm(), curve[0]["return"]
 
     (size, paid), (shrunk, charged) = trained(caution=0, weight_decay=0), trained(caution=100, weight_decay=0.9)
     assert charged < paid - 500
@@ -184,7 +184,7 @@ def test_trpos_rollouts_hold_every_phase_of_an_episode_and_its_curve_only_whole_
     trainer, curve = trainer_of(TrustRegionTraining(env="Pendulum-v1", steps=5000)), []
     trainer.train(curve.append)
     assert len(trainer.env.age.unique()) == 16
-    assert max(curve) < -900
+    assert max(logged["return"] for logged in curve) < -900
 
 
 def test_es_passes_the_wall():
@@ -214,9 +214,11 @@ def test_trpo_improves_within_every_region(given):
 @pytest.mark.parametrize("embedding", ["actions", "final-state", "total-reward"])
 def test_the_wasserstein_region_is_bounded(embedding):
     trainer = trainer_of(TrustRegionTraining(env=POINT, embedding=embedding, simulations=200))
-    rollout = trainer.arena.explore(lambda state: 0.5 * torch.randn(200, 2, generator=trainer.generator), 50)
+    trainer.rollout = trainer.collector.collect(
+        lambda state: 0.5 * torch.randn(200, 2, generator=trainer.generator), 50
+    )
     old = Normal(torch.zeros(200, 50, 2), torch.full((2,), 0.5))
-    region = trainer._region(rollout, old)
+    region = trainer._region(old)
     assert region.contains(old._replace(mean=old.mean + 0.002))
     assert not region.contains(old._replace(mean=old.mean + 0.3))
 

@@ -5,24 +5,30 @@ import torch
 
 from wurl.estimators import exact_wasserstein
 from wurl.skills.config.options import Pretraining
-from wurl.skills.config.presets import with_preset
+from wurl.skills.config.parts import part_of
 from wurl.skills.discovery.growth import Growth
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.rollout import Rollout
-from wurl.skills.learners.ppo import advantages
-from wurl.skills.models.inputs import TurnedView
-from wurl.skills.models.networks import Normaliser, StackedMLP
+from wurl.skills.envs.survey import resolved
+from wurl.skills.learners.advantages import advantages
+from wurl.skills.models.inputs import TurnedInputs
+from wurl.skills.models.networks import StackedMLP
+from wurl.skills.models.normalisers import Normaliser
 from wurl.skills.rewards.apwd import APWD
-from wurl.skills.rewards.base import Steps
+from wurl.skills.rewards.base import RewardConfig, Steps
 from wurl.skills.rewards.sketches import resample
 from wurl.skills.training.collector import collect
 
 
 def grow(**options):
-    growth = Growth(with_preset(Pretraining.parse({"device": "cpu"} | options)))
+    growth = Growth(resolved(Pretraining.parse({"device": "cpu"} | options)))
     while not growth.done:
         growth.train_stage()
     return growth
+
+
+def reward_config(**options):
+    return part_of(Pretraining(**options), RewardConfig)
 
 
 def closest_pair(growth):
@@ -51,7 +57,7 @@ def test_a_longer_step_is_discounted_more():
 def test_the_reward_favours_leaving_the_nearest_skill(reward):
     frozen = torch.tensor([[1.0, 0.0], [-30.0, 0.0]])[:, None].expand(-1, 16, -1)
     after = torch.tensor([[0.1, 0.0], [-0.1, 0.0]]).repeat(4, 1)[None, None]
-    apwd = APWD(Pretraining(reward=reward), torch.Generator().manual_seed(0))
+    apwd = APWD(reward_config(reward=reward), None, torch.Generator().manual_seed(0))
     toward, away = apwd(Steps(torch.zeros_like(after), after, frozen, after, None)).view(4, 2).T
     assert away.min() > toward.max()
 
@@ -70,7 +76,7 @@ def test_nothing_separates_without_learning():
 def test_skills_that_crash_do_not_win_the_audition():
     growth = grow(env="user_envs:Crane-v0", env_kwargs={"reach": 1}, skills=2)
     skills = growth.skills
-    _, survival = growth.arena.play(lambda state: skills(state.unflatten(0, (2, -1))).flatten(0, 1))
+    _, survival = growth.collector.play(lambda state: skills(state.unflatten(0, (2, -1))).flatten(0, 1))
     assert survival.mean() > 0.85  # heading straight out crashes after a fifth of the episode
     assert closest_pair(growth) > 0.5
 
@@ -87,7 +93,7 @@ def test_a_seed_repeats_exactly_even_with_updates_beside_rollouts():
 
 
 def test_earlier_skills_never_change():
-    growth = Growth(with_preset(Pretraining(skills=4, per_stage=2, sharing="weights", steps=60_000, device="cpu")))
+    growth = Growth(resolved(Pretraining(skills=4, per_stage=2, sharing="weights", steps=60_000, device="cpu")))
     observations = torch.randn(1, 9, 4).expand(2, -1, -1)
     growth.train_stage()
     before = growth.skills(observations)
@@ -114,7 +120,7 @@ def test_the_normaliser_keeps_small_changes_and_drops_constants():
 
 def test_a_turned_skill_drives_a_turned_body_along_the_turned_path():
     env, generator = make_env("wurl/Ant-v0", {}, 2, 0), torch.Generator().manual_seed(0)
-    view = TurnedView(range(2, 29), env.orientation, env.device)
+    view = TurnedInputs(range(2, 29), env.orientation, env.device)
     view.face([1, 1j])
     view.update(collect(env, lambda _: torch.rand(2, 8, generator=generator) * 2 - 1, 30).state)
     network = StackedMLP([view.width, 16, 8], 1, 1, 0.3, generator)
@@ -146,7 +152,7 @@ def test_skills_on_a_line_keep_spaced_speeds():
 
 
 def test_skills_that_share_a_gait_are_paid_along_their_own_headings():
-    gait = Growth(with_preset(Pretraining(env="Ant-v5", skills=4, simulations=4))).sharing.gait
+    gait = Growth(resolved(Pretraining(env="Ant-v5", skills=4, simulations=4))).sharing.gait
     gait.enter(range(4))
     noisy = torch.tensor([[4.0, 1], [1, 0], [0, 1], [1, 0]])  # sideways parts that cancel, and one push ahead
     torch.testing.assert_close(gait.tie(noisy), torch.tensor([[1.0, 0], [0, 1], [-1, 0], [0, -1]]))

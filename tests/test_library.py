@@ -13,9 +13,9 @@ from wurl.pipeline.cli.commands import main
 from wurl.registry.bundles import annotated
 from wurl.registry.store import Store
 from wurl.skills.config.options import ControllerTraining, Extending, Pretraining
-from wurl.skills.config.presets import with_preset
 from wurl.skills.discovery.gaits import _in_widest_gaps
 from wurl.skills.discovery.growth import Growth
+from wurl.skills.envs.survey import resolved
 from wurl.skills.evaluation.scores import evaluate
 
 CRANE = {"env": "user_envs:Crane-v0", "skills": 2, "steps": 3000, "simulations": 4, "rollout_steps": 50}
@@ -109,7 +109,7 @@ def test_auto_stops_when_a_skill_is_no_longer_distinct():
 
 def test_twins_are_retrained_and_then_named(capsys):
     stuck = CRANE | {"env_kwargs": {"speed": 0}, "steps": 12_000, "skills": 3}
-    growth, restarts = Growth(with_preset(Pretraining(**stuck))), []
+    growth, restarts = Growth(resolved(Pretraining(**stuck))), []
     growth.sharing.start_again = lambda learner, which: restarts.append(growth.finished)
     while not growth.done:
         growth.train_stage()

@@ -6,18 +6,18 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from test_learning import closest_pair, grow
+from test_learning import closest_pair, grow, reward_config
 
 import wurl
 from wurl.estimators import exact_wasserstein, projected_wasserstein
 from wurl.registry import bundles
 from wurl.skills.config.options import Pretraining
-from wurl.skills.config.presets import with_preset
 from wurl.skills.envs.catalog import make_env
-from wurl.skills.learners.policies import Squashed
+from wurl.skills.envs.survey import resolved
+from wurl.skills.learners.distributions import Squashed
 from wurl.skills.learners.sac import Replay
 from wurl.skills.rewards.apwd import APWD
-from wurl.skills.rewards.base import Steps
+from wurl.skills.rewards.base import Steps, Widths
 from wurl.skills.rewards.potentials import TF1, TF2
 from wurl.skills.rewards.pwd import PWD
 from wurl.skills.training.collector import collect
@@ -43,7 +43,7 @@ def test_sac_separates_nothing_without_learning():
 
 def test_sac_skills_export_and_read_back():
     growth = grow(env="user_envs:Crane-v0", learner="sac", skills=2, steps=3000, simulations=4)
-    library = bundles.build_library(growth.skills, growth.config, growth.arena.env)
+    library = bundles.build_library(growth.skills, growth.config, growth.collector.env)
     onnx.checker.check_model(library.content, full_check=True)
     skills, observations = bundles.skills_of(library), np.random.default_rng(0).normal(1000, 1, (50, 3)).astype("f")
     bundles.check_library(
@@ -72,7 +72,7 @@ def test_replay_keeps_only_the_latest():
 def test_pwd_pays_the_whole_distance_at_the_last_step():
     after, other = torch.randn(1, 1, 10, 2, generator=seeded()), torch.randn(1, 10, 2, generator=seeded()) * 2 + 3
     ended = torch.arange(10)[None] == 9
-    paid = PWD(Pretraining(projections=1000), seeded())(Steps(after, after, other, after, ended)).flatten()
+    paid = PWD(reward_config(projections=1000), None, seeded())(Steps(after, after, other, after, ended)).flatten()
     assert not paid[:9].any()
     assert paid[9] / 1000 == pytest.approx(projected_wasserstein(after[0, 0], other[0], 1000).item(), rel=0.01)
 
@@ -81,7 +81,7 @@ def test_the_minimum_heeds_the_nearest_skill_and_the_mean_all():
     earlier = torch.tensor([[1.0], [-30], [-40]])[:, None].expand(-1, 8, -1)
     after = torch.tensor([[0.1], [-0.1]]).repeat(4, 1)[None, None]
     steps = Steps(torch.zeros_like(after), after, earlier, after, None)
-    nearest, mean = (APWD(Pretraining(aggregate=how), seeded())(steps).flatten() for how in ("min", "mean"))
+    nearest, mean = (APWD(reward_config(aggregate=how), None, seeded())(steps).flatten() for how in ("min", "mean"))
     assert nearest[0] < nearest[1]
     assert mean[0] > mean[1]
 
@@ -90,7 +90,7 @@ def test_the_test_functions_track_the_distance():
     def estimate(kind, gap):
         samples = torch.randn(2, 100, 4, generator=seeded())
         samples[1, :, 0] += gap
-        potentials = kind(4, Pretraining(model_steps=150), seeded())
+        potentials = kind(reward_config(model_steps=150), Widths(4, 4), seeded())
         potentials.fit(samples[:, None])
         return potentials.estimate(samples).item(), exact_wasserstein(*samples).item()
 
@@ -131,7 +131,7 @@ def test_learned_features_find_the_position_among_noise(per_stage, steps):
 )
 def test_a_method_says_what_it_cannot_do(options, message):
     with pytest.raises(wurl.WurlError, match=message):
-        with_preset(Pretraining(**options))
+        resolved(Pretraining(**options))
 
 
 @pytest.mark.parametrize("name", ["wurl/PointPush-v0", "wurl/PointBilliard-v0"])

@@ -8,11 +8,10 @@ from conftest import TESTS
 
 import wurl
 from wurl.hrl.controller import MetaTraining
-from wurl.skills.config import guided_presets as guided
 from wurl.skills.config.guided import Exploring, TrustRegionTraining
 from wurl.skills.config.options import ControllerTraining, Pretraining
-from wurl.skills.config.presets import controller_preset, with_preset
 from wurl.skills.discovery.growth import Growth
+from wurl.skills.envs.survey import resolved, resolved_controller
 from wurl.skills.guided.trainers import TRAINERS
 from wurl.skills.training import snapshots
 
@@ -57,13 +56,16 @@ SHORT = {"skills": 3, "simulations": 6, "episode_steps": 10, "rollout_steps": 10
         {"per_stage": 2, "sharing": "weights", "features": "standardised"},
         {"learner": "sac", "method": "dads", "batch": 32, "steps": 600},
         {"method": "pwd", "rollout_steps": 4, "steps": 1000},
+        {"rest": True, "smoothness": 1, "task_weight": 1, "skills": 2},
+        {"method": "diayn", "steps": 1000},
+        {"method": "tf2", "skills": 2, "steps": 1000},
         {"features": "learned", "per_stage": 2, "steps": 1200},
         {"env": "Ant-v5", "per_stage": 2, "rollout_steps": 2, "steps": 1500, "hidden": 16},
         {"env": "Hopper-v5", "per_stage": 2, "rollout_steps": 2, "steps": 1500, "hidden": 16},
     ],
 )
 def test_a_library(options):
-    config = with_preset(Pretraining.parse(SHORT | {"device": "cpu"} | options))
+    config = resolved(Pretraining.parse(SHORT | {"device": "cpu"} | options))
     check_resuming(lambda: Growth(config), grown)
 
 
@@ -75,11 +77,11 @@ def test_a_library(options):
     ],
 )
 def test_a_policy(options):
-    config = guided.with_preset(options)
+    config = resolved(options)
     check_resuming(lambda: TRAINERS[type(config)](config), lambda trainer: trainer.train())
 
 
 def test_a_controller():
     library = wurl.load(TESTS / "stored/format-1/library.onnx")
-    config = controller_preset(ControllerTraining(library="x", steps=3000, simulations=4), "wurl/FreeRun-v0", "x")
+    config = resolved_controller(ControllerTraining(library="x", steps=3000, simulations=4), "wurl/FreeRun-v0", {}, "x")
     check_resuming(lambda: MetaTraining(config, library, [2, 3]), lambda training: training.train())

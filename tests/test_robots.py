@@ -15,8 +15,8 @@ import wurl
 from wurl.pipeline.cli.commands import main
 from wurl.skills.config.environments import ROBOT
 from wurl.skills.config.options import ControllerTraining, Extending, Pretraining
-from wurl.skills.config.presets import with_preset
 from wurl.skills.envs.catalog import make_env
+from wurl.skills.envs.survey import resolved
 from wurl.skills.envs.wrappers import own_moves
 
 QUADRUPED, HEXAPOD = (str(TESTS.parent / "examples" / f"{name}.xml") for name in ("quadruped", "hexapod"))
@@ -96,7 +96,7 @@ def test_defaults_come_from_the_model_and_arguments_win(tmp_path):
     env = make_env(ROBOT, {"xml_file": file}, 1, 0)
     assert env.arguments | {"min_height": 0} == dict(root="base", keyframe=-1, frame_skip=4, min_height=0, max_tilt=60)
     assert list(env.position_columns) == [7, 8]
-    assert with_preset(Pretraining(env=file)).ignore == (*range(9), *range(16, 22))
+    assert resolved(Pretraining(env=file)).ignore == (*range(9), *range(16, 22))
     other = make_env(ROBOT, {"xml_file": file, "root": "ball", "frame_skip": 7}, 1, 0)
     assert list(other.position_columns) == [0, 1] and other.control_period == pytest.approx(0.07)
 

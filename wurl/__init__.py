@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 from wurl.errors import WurlError
+from wurl.skills.config.environments import ENVIRONMENTS
 
 if TYPE_CHECKING:
     from wurl.hrl.wrapper import SkillWrapper
@@ -67,20 +68,10 @@ for _name, _value in {
 }.items():
     os.environ.setdefault(_name, _value)
 
-for _name, _steps in {
-    "wurl/FreeRun-v0": 100,
-    "wurl/TreeMaze-v0": 100,
-    "wurl/Ant-v0": 200,
-    "wurl/FreeRunNavigation-v0": 1000,
-    "wurl/AntNavigation-v0": 1000,
-    "wurl/Navigation-v0": 1000,
-    "wurl/Robot-v0": 1000,
-    "wurl/PointWall-v0": 50,
-    "wurl/AntWall-v0": 400,
-    "wurl/PointPush-v0": 50,
-    "wurl/PointBilliard-v0": 50,
-}.items():
-    gymnasium.register(_name, "wurl.skills.envs.single:SingleEnv", max_episode_steps=_steps, kwargs={"name": _name})
+for _name, _record in ENVIRONMENTS.items():
+    if _record.time_limit:
+        _entry_point = "wurl.skills.envs.single:SingleEnv"
+        gymnasium.register(_name, _entry_point, max_episode_steps=_record.time_limit, kwargs={"name": _name})
 
 
 def __getattr__(name: str) -> Any:

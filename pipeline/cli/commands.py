@@ -1,23 +1,24 @@
-"""The `wurl` command. Its flags are made from the option models."""
+"""The `wurl` command."""
 
-import argparse
 import json
-import re
+import os
 import signal
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from wurl.errors import WurlError
 from wurl.pipeline import Result, api
 from wurl.pipeline.cli import summaries
+from wurl.pipeline.cli.flags import Parser, add_flags
 from wurl.pipeline.commands import options as others
 from wurl.pipeline.compare.options import Comparing
 from wurl.processes import collect_less
+from wurl.registry.text import printable
 from wurl.skills.config import guided, options
-from wurl.skills.config.parsing import Options, spelled
+from wurl.skills.config.parsing import Options
 
 
 class Command(NamedTuple):
@@ -43,7 +44,8 @@ def _deploy(**given: Any) -> Result:
     return deploy(others.Deploying.parse(given).pool)
 
 
-REF, LIBRARY = ("reference",), ("library",)
+REF = ("reference",)
+LIBRARY = ("library",)
 COMMANDS = {
     "run": Command(options.Pipeline, api.run, summaries.pipeline),
     "pretrain": Command(options.Pretraining, api.pretrain, summaries.trained),
@@ -68,48 +70,17 @@ COMMANDS = {
 }
 
 
-class Parser(argparse.ArgumentParser):
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
-        self._negative_number_matcher = re.compile(r"-\.?\d")  # or the point -3,4 would be taken for a flag
-
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"wurl: {message}; see `{self.prog} --help`\n")
-
-
 def build_parser(arguments: list[str]) -> Parser:
     """With the flags of only those commands that `arguments` mention, which keeps the start quick."""
     parser = Parser(prog="wurl", description="Learn, register and export skills that are far apart.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, command in COMMANDS.items():
-        about, trains = command.options.__doc__, issubclass(command.options, options.Running)
-        epilog = "The environment's preset may change a default; see docs/options.md." if trains else None
-        flags = commands.add_parser(name, help=about, description=about, epilog=epilog, allow_abbrev=False)
-        if name not in arguments:
-            continue
-        tuning = flags.add_argument_group("tuning")
-        for key in command.positional:
-            name = "REF" if key in (*REF, *LIBRARY) else key.upper()
-            flags.add_argument(key, metavar=name, help=command.options.model_fields[key].description)
-        for key, field in command.options.model_fields.items():
-            if key in command.positional:
-                continue
-            default = (
-                "" if field.is_required() or field.default in (None, (), {}) else f" Default: {spelled(field.default)}."
-            )
-            group = flags if key in options.EVERYDAY or not trains else tuning
-            required = field.is_required() and not trains  # there a config file may give it
-            alone: Any = (
-                {"nargs": "?", "const": True, "metavar": "true|false"}
-                if field.annotation in (bool, bool | None)
-                else {}
-            )
-            about = f"{field.description}{default}".replace("%", "%%")
-            group.add_argument(f"--{key.replace('_', '-')}", required=required, help=about, **alone)
-        if trains:
-            flags.add_argument("--config", type=Path, metavar="FILE", help="Options as YAML, JSON or TOML; flags win.")
-        if command.print:
-            flags.add_argument("--json", action="store_true", help="Print the result as one JSON object.")
+        about = command.options.__doc__
+        flags = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+        if name in arguments:
+            add_flags(flags, command.options, command.positional)
+            if command.print:
+                flags.add_argument("--json", action="store_true", help="Print the result as one JSON object.")
     return parser
 
 
@@ -118,9 +89,11 @@ def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     parsed = build_parser(arguments).parse_args(arguments)
     given = {key: value for key, value in vars(parsed).items() if value is not None}
-    command, as_json = COMMANDS[given.pop("command")], given.pop("json", False)
+    command = COMMANDS[given.pop("command")]
+    as_json = given.pop("json", False)
     sys.path.append(str(Path.cwd()))  # where the module of `--env module:Id` usually is
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for interrupt in (signal.SIGINT, signal.SIGTERM):  # a background job starts with SIGINT ignored
+        signal.signal(interrupt, signal.default_int_handler)
     try:
         if "config" in given:
             from wurl.pipeline.cli.config_file import read_config
@@ -132,13 +105,14 @@ def main(arguments: list[str] | None = None) -> int:
         with redirect_stdout(sys.stderr):  # whatever an environment prints must not spoil the result
             result = command.call(**given)
     except WurlError as error:
-        print(f"wurl: {error}", file=sys.stderr)
+        print(*map(printable, f"wurl: {error}".split("\n")), sep="\n", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("wurl: interrupted", file=sys.stderr)
         return 130
-    if as_json:
-        print(json.dumps(result))
-    else:
-        command.print(result)
+    try:
+        print(json.dumps(result)) if as_json else command.print(result)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 1 if result.get("failed") else 0

@@ -11,6 +11,7 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.constructor import SafeConstructor
 
 from wurl.errors import WurlError
+from wurl.skills.config.parsing import unique_keys
 
 BUDGETS = {"steps", "minutes"}
 TEXT_OPTIONS = {"name", "alias"}
@@ -25,7 +26,7 @@ def read_config(path: Path, flags: dict[str, Any]) -> dict[str, Any]:
         found = READERS[path.suffix.lower()](path.expanduser().read_bytes())
         if not isinstance(found, dict):
             raise ValueError("it must map option names to values")
-        options = _unique(list(found.items()), _option_name)
+        options = unique_keys(list(found.items()), _option_name)
     except (OSError, ValueError, TypeError, RecursionError, YAMLError) as error:
         raise WurlError(f"cannot read the config {path}: {' '.join(str(error).split())}") from error
     replaced = BUDGETS if BUDGETS & flags.keys() else set()
@@ -34,15 +35,6 @@ def read_config(path: Path, flags: dict[str, Any]) -> dict[str, Any]:
 
 def _option_name(key: Any) -> str:
     return str(key).strip().lower().replace("-", "_")
-
-
-def _unique(pairs: list[tuple[Any, Any]], normalise: Callable[[Any], Any] = lambda key: key) -> dict[Any, Any]:
-    spellings: dict[Any, Any] = {}
-    for key, _ in pairs:
-        if (name := normalise(key)) in spellings:
-            raise ValueError(f"the keys {spellings[name]!r} and {key!r} are duplicates; keep one")
-        spellings[name] = key
-    return {normalise(key): value for key, value in pairs}
 
 
 class _Constructor(SafeConstructor):
@@ -63,7 +55,7 @@ class _Constructor(SafeConstructor):
 
     def flatten_mapping(self, node: Any) -> None:
         if node.merge is None:  # ruamel.yaml does not look for duplicates beside a merge key
-            _unique([(self.construct_object(key), None) for key, _ in node.value if key.tag != f"{TAG}merge"])
+            unique_keys([(self.construct_object(key), None) for key, _ in node.value if key.tag != f"{TAG}merge"])
         super().flatten_mapping(node)
 
 
@@ -75,7 +67,7 @@ def _read_yaml(content: bytes) -> Any:
 
 BARE_FRACTION = re.compile(r"[-+]?\.\d+[eE]\d+")  # such as .5e3
 READERS: dict[str, Callable[[bytes], Any]] = {
-    ".json": lambda content: json.loads(content, object_pairs_hook=_unique),
+    ".json": lambda content: json.loads(content, object_pairs_hook=unique_keys),
     ".toml": lambda content: tomllib.loads(content.decode("utf-8-sig")),
     ".yaml": _read_yaml,
     ".yml": _read_yaml,

@@ -6,9 +6,8 @@ from typing import Any
 from wurl.pipeline import Result
 from wurl.registry import pages
 from wurl.registry.text import as_list, filled_columns, printable, shown
-from wurl.skills.config.environments import ROBOT
 from wurl.skills.config.parsing import spelled
-from wurl.skills.config.presets import TASKS
+from wurl.skills.config.resolve import has_default_task
 
 CARD_NUMBERS = {  # column: (the card's entry, its format, its unit)
     "heading": ("heading", "z.0f", "°"),
@@ -52,7 +51,7 @@ def _next_steps(*results: Result) -> None:
     steps = [[pages.export_command(result["reference"]), "one file, for onnxruntime"] for result in results]
     last = results[-1]
     reference = shlex.quote(last["reference"])
-    if last["kind"] == "library" and last["env"] in (*TASKS, ROBOT):
+    if last["kind"] == "library" and has_default_task(last["env"]):
         steps.append([f"wurl train-controller {reference}", "learn to navigate on these skills"])
     steps.append([f"wurl report {reference}", "one page with the map, the cards and clips"])
     _say("", "Next:")
@@ -121,10 +120,17 @@ def with_constant_actions(table: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [*table, *controls]
 
 
+def row_label(row: dict[str, Any]) -> str:
+    """The method that was asked for, and what really paid its skills if that is something else."""
+    paid_by = row.get("paid_by")
+    differs = paid_by and paid_by != row["method"].partition(":")[0].lower()
+    return f"{row['method']} (paid by {paid_by})" if differs else row["method"]
+
+
 def comparison_rows(table: list[dict[str, Any]]) -> list[list[str]]:
     names = [name for name in COMPARED if any(name in row["scores"] for row in table)]
     body = [
-        [row["method"], str(row["seeds"]), *(_mean_and_interval(row["scores"].get(name)) for name in names)]
+        [row_label(row), str(row["seeds"]), *(_mean_and_interval(row["scores"].get(name)) for name in names)]
         for row in with_constant_actions(table)
     ]
     return [["method", "seeds", *names], *body]

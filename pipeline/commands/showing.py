@@ -9,6 +9,7 @@ from wurl.errors import WurlError
 from wurl.pipeline import Result
 from wurl.pipeline.commands.options import Playing, Reporting
 from wurl.pipeline.commands.registry import write_file
+from wurl.registry.text import printable
 
 REPORT = "report.html"  # in the version's MLflow run
 CLIP = '<img src="data:image/webp'
@@ -30,7 +31,7 @@ def report(reference: str | os.PathLike[str], **options: Any) -> Result:
         except WurlError as error:
             if given.env or given.env_kwargs is not None:
                 chosen_env(model, given.reference, given.env, given.env_kwargs)  # a wrong one is an error
-            stderr.print(f"No clips: {error}")  # kept off the page, as it may quote arguments and paths
+            stderr.print(printable(f"No clips: {error}"))  # kept off the page, as it may quote arguments and paths
     title = str(model.origin or Path(given.reference).stem)
     model.metadata.setdefault("env_kwargs", model.metadata.get("navigation", {}))  # a route's body has the walls
     html = page.render(model, title, clips, "No clips: filming failed." if given.clips and not clips else "")

@@ -9,7 +9,8 @@ from wurl.errors import WurlError
 from wurl.pipeline import Result
 from wurl.pipeline.compare import figures, table
 from wurl.pipeline.compare.cell import cause_of, run_cell
-from wurl.pipeline.compare.options import Cell, Comparing, cells
+from wurl.pipeline.compare.options import Cell, Comparing
+from wurl.pipeline.compare.plan import cells, title_of
 from wurl.pipeline.compare.workers import Workers, workers_for
 from wurl.pipeline.jobs.base import Step, directly
 from wurl.pipeline.jobs.links import UNLINKED, Links
@@ -17,6 +18,7 @@ from wurl.pipeline.jobs.plans import check_controller_to_come, job_for
 from wurl.pipeline.jobs.progress import stderr
 from wurl.registry.store import Store, store_failures
 from wurl.skills.config.options import Pretraining
+from wurl.skills.envs.survey import survey
 
 
 class Comparison:
@@ -24,7 +26,9 @@ class Comparison:
 
     def __init__(self, options: Comparing) -> None:
         self.options = options
-        self.cells = cells(options)
+        found = survey(options.env, options.env_kwargs)
+        self.cells = cells(options, found)
+        self.title = title_of(options, found)
         self.store = Store(options.experiment)
         if options.cluster and not self.store.uri.startswith(("http://", "https://")):
             raise WurlError("cluster needs an MLflow server that its workers can reach; set MLFLOW_TRACKING_URI")
@@ -36,7 +40,7 @@ class Comparison:
                     check_controller_to_come(cell.options, cell.controller)
             except WurlError as error:
                 raise WurlError(f"{cell.method}: {error}") from error
-        self.folder = Path(options.output or options.title).expanduser().resolve()
+        self.folder = Path(options.output or self.title).expanduser().resolve()
 
     def execute(self, step: Step = directly, links: Links = UNLINKED) -> Result:
         options = self.options
@@ -45,10 +49,10 @@ class Comparison:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise WurlError(f"cannot make the folder {self.folder}: {error.strerror}") from error
-        with store_failures(), links.run(store, options.title, options.model_dump(mode="json")) as self.run_id:
+        with store_failures(), links.run(store, self.title, options.model_dump(mode="json")) as self.run_id:
             outcomes = self._run_cells(step)
             rows = table.rows(outcomes)
-            files = table.write(self.folder, options.title, rows, outcomes)
+            files = table.write(self.folder, self.title, rows, outcomes)
             files += figures.write(self.folder, rows, outcomes, store)
             for file in files:
                 store.client.log_artifact(self.run_id, str(file))
@@ -57,7 +61,7 @@ class Comparison:
             if not any(outcome["results"] for outcome in outcomes):
                 raise WurlError(f"every cell failed; the first because {failed[0]['error']}")
         listed = [{key: value for key, value in outcome.items() if key != "results"} for outcome in outcomes]
-        found = {"name": options.title, "run_id": self.run_id, "output": str(self.folder)}
+        found = {"name": self.title, "run_id": self.run_id, "output": str(self.folder)}
         return found | {"table": rows, "cells": listed, "failed": len(failed)}
 
     def _run_cells(self, step: Step) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from wurl.pipeline.cli.summaries import with_constant_actions
+from wurl.pipeline.cli.summaries import row_label, with_constant_actions
 from wurl.pipeline.compare.table import Outcomes
 from wurl.pipeline.report import plots
 from wurl.registry.store import Store
@@ -29,7 +29,7 @@ def write(folder: Path, table: list[dict[str, Any]], outcomes: Outcomes, store: 
     if not table:
         return []
     results = {
-        row["method"]: [own["results"] for own in outcomes if own["method"] == row["method"] and own["results"]]
+        row_label(row): [own["results"] for own in outcomes if own["method"] == row["method"] and own["results"]]
         for row in table
     }
     drawn = {
@@ -59,7 +59,7 @@ def _bars(table: list[dict[str, Any]]) -> Figure:
         for number, row in enumerate(table):
             if score := row["scores"].get(name):
                 axes.barh(number, score["mean"], xerr=score["interval"], color=f"C{number}", capsize=3)
-        axes.set_yticks(range(len(table)), [row["method"] for row in table], parse_math=False)
+        axes.set_yticks(range(len(table)), list(map(row_label, table)), parse_math=False)
         axes.set(title=BARS[name], ylim=(len(table) - 0.4, -0.6))
     return figure
 

@@ -20,8 +20,14 @@ def rows(outcomes: Outcomes) -> list[dict[str, Any]]:
         done = [outcome for outcome in outcomes if outcome["method"] == method and outcome["scores"]]
         scores = _intervals([outcome["scores"] for outcome in done])
         constant = _intervals([_constant_actions(outcome.get("results", {})) for outcome in done])
-        found.append({"method": method, "seeds": len(done), "scores": scores, "constant_actions": constant})
+        row = {"method": method, "seeds": len(done), "scores": scores, "constant_actions": constant}
+        found.append(row | {"paid_by": _paid_by(done[0].get("results", {})) if done else None})
     return found
+
+
+def _paid_by(results: dict[str, Any]) -> str | None:
+    model = results.get("model", {})
+    return model["method"] if model.get("kind") == "library" else None
 
 
 def _constant_actions(results: dict[str, Any]) -> dict[str, float]:

@@ -19,7 +19,7 @@ from wurl.pipeline.jobs.checkpoints import Checkpoint, checkpoint_for
 from wurl.pipeline.jobs.environments import carry_robot, pinned, relocated
 from wurl.pipeline.jobs.fingerprints import fingerprint
 from wurl.pipeline.jobs.links import UNLINKED, Links
-from wurl.pipeline.jobs.progress import Point, stderr, tracking
+from wurl.pipeline.jobs.progress import Monitor, Point, stderr
 from wurl.pipeline.jobs.promotion import check_requirements, promote
 from wurl.pipeline.report import plots
 from wurl.registry import bundles, exports
@@ -31,6 +31,7 @@ from wurl.skills.envs.rollout import Rollout
 from wurl.skills.evaluation.trajectories import Trace, thinned, typical_episode
 from wurl.skills.training import snapshots
 from wurl.skills.training.budget import Budget
+from wurl.skills.training.hardware import torch_threads
 
 CHECKPOINT_SECONDS = 45
 ROUTE_POINTS = 200
@@ -46,7 +47,8 @@ class Job(ABC):
     """Making one checks its config and trains nothing."""
 
     kind: ClassVar[str]
-    metric: str
+    metric: str  # of the learning curve
+    score = "return"  # which the progress bar ends on
     model: Any
 
     def __init__(self, config: Training, loop: Any, inputs: Any) -> None:
@@ -71,7 +73,7 @@ class Job(ABC):
         """The full config for what a user gave."""
 
     @abstractmethod
-    def train(self, step: Step, report: Callable[..., None]) -> None:
+    def train(self, step: Step, monitor: Monitor) -> None:
         """Carry on from wherever `loop` is."""
 
     @abstractmethod
@@ -102,17 +104,23 @@ class Job(ABC):
                 job.close()
                 return job._result(job.store.load(done)) | {"reused": True}
             with job._running(checkpoint, links):
-                with tracking(job.name, job.metric, job.budget, job.curve, job._send) as report:
-                    job.train(step, report)
+                with Monitor(job.metric, job.budget, job.curve, job._send) as monitor:
+                    monitor.label(job.name)
+                    job.train(step, monitor)
                     job._save(last=True)
-                step("evaluate", job.evaluate)
+                    monitor.label(f"{job.name}, evaluating")
+                    with torch_threads(few=False):
+                        step("evaluate", job.evaluate)
+                    monitor.label(job.name)
+                    monitor.finish(job.score, job.model.metadata["scores"][job.score])
+                job._send(job.curve)
                 result = step("register", job._register)
         return promote(result, job.config.require, job.config.alias)
 
     @contextmanager
     def _running(self, checkpoint: Checkpoint, links: Links) -> Iterator[None]:
         self.checkpoint = checkpoint
-        self.file = f"progress-{self.fingerprint}.npz"
+        self.file = f"progress-{self.fingerprint}.pt"
         self._resume()
 
         def at_rest() -> None:
@@ -133,7 +141,7 @@ class Job(ABC):
         if not (content := self.checkpoint.read(self.file)):
             return
         notes = snapshots.load(self.loop, io.BytesIO(content))
-        self.curve += map(tuple, notes["curve"])
+        self.curve += notes["curve"]
         stderr.print(f"Resuming after {self.budget.steps:,} steps; --resume false would start again")
 
     def _save(self, last: bool = False) -> None:
@@ -147,7 +155,7 @@ class Job(ABC):
         self.saved_at = time.monotonic()
 
     def _send(self, curve: list[Point]) -> None:
-        self.store.log(self.run_id, [(f"training/{self.metric}", *point) for point in curve[self.sent :]])
+        self.store.log(self.run_id, curve[self.sent :])
         self.sent = len(curve)
 
     def _record(self, trace: Trace, observation: np.ndarray, **metadata: Any) -> None:
@@ -155,7 +163,6 @@ class Job(ABC):
         model = bundles.annotated(self.model, example=bundles.example(self.model, observation.tolist()), **metadata)
         carry_robot(model)
         self.model = exports.bare(model)
-        self._send(self.curve)
         final = metadata["scores"] | {"training_steps": self.budget.steps, "training_seconds": self.budget.seconds}
         self.store.log(self.run_id, [(name, value, self.budget.steps) for name, value in final.items()])
         figure = plots.trajectories(trace.paths, plots.place(self.model.metadata), self.model.headline, trace.axes)

@@ -1,7 +1,5 @@
 """Learning a controller on a library's skills."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from wurl.errors import WurlError
@@ -9,13 +7,14 @@ from wurl.hrl.controller import MetaTraining
 from wurl.pipeline.jobs.base import Job, Step, first_observations
 from wurl.pipeline.jobs.environments import chosen_env, report_change, stored_env, withheld
 from wurl.pipeline.jobs.fingerprints import identity
-from wurl.pipeline.jobs.progress import stderr
+from wurl.pipeline.jobs.progress import Monitor
 from wurl.registry import bundles
 from wurl.registry.references import load_library
 from wurl.skills.config.environments import NAVIGATION
 from wurl.skills.config.options import ControllerTraining, Route, named_modules
-from wurl.skills.config.presets import controller_preset, default_name, wants_random_goals
+from wurl.skills.config.resolve import wants_goals
 from wurl.skills.envs.navigation import Navigation
+from wurl.skills.envs.survey import default_name, resolved_controller
 from wurl.skills.evaluation.returns import EPISODES, judge_policy, remembering, score_policy
 
 
@@ -42,23 +41,22 @@ class ControllerJob(Job):
     def resolve(cls, options: ControllerTraining) -> ControllerTraining:
         library = load_library(options.library)
         env, kwargs = stored_env(library)
-        if options.goals is not None or wants_random_goals(options, env):
+        if wants_goals(options, env):
             env, kwargs = chosen_env(library, options.library, options.env, options.env_kwargs)
         elif options.env or options.env_kwargs is not None:
             raise WurlError("env is the body for goals; name a task with --task")
         elif options.task == NAVIGATION and withheld(kwargs):
             env, kwargs = _body(options.task_kwargs)
         name = library.origin.name if library.origin else default_name(env, kwargs)
-        return controller_preset(options, env, name, kwargs)
+        return resolved_controller(options, env, kwargs, name)
 
-    def train(self, step: Step, report: Callable[..., None]) -> None:
-        self.chooser = step("meta-ppo", self.loop.train, report)
+    def train(self, step: Step, monitor: Monitor) -> None:
+        self.chooser = step("meta-ppo", self.loop.train, monitor.log)
 
     def close(self) -> None:
         self.loop.env.close()
 
     def evaluate(self) -> None:
-        stderr.print("Evaluating the exported controller")
         config = self.config
         task = self.loop.env.task
         self.model = bundles.build_controller(self.chooser, self.library, config, task)

@@ -10,6 +10,7 @@ from wurl.registry import robots
 from wurl.registry.exports import WITHHELD
 from wurl.registry.references import check_spaces
 from wurl.registry.runtime import Model
+from wurl.registry.text import printable
 from wurl.skills.config.arguments import decode, encode, strings_in
 from wurl.skills.config.environments import NAVIGATION, ROBOT
 from wurl.skills.config.options import Elsewhere, Route, named_modules, with_model_file
@@ -59,7 +60,10 @@ def stored_env(model: Model) -> tuple[str, dict[str, Any]]:
         return env, metadata["navigation"] | {"env_kwargs": unknown} if "navigation" in metadata else unknown
     kwargs = Elsewhere.parse({"env_kwargs": metadata["env_kwargs"]}).env_kwargs or {}
     robot = model.robot
-    return env, with_model_file(env, kwargs, lambda name: robots.unpacked(robot)) if robot else kwargs
+    if robot:
+        kwargs = with_model_file(env, kwargs, lambda name: robots.unpacked(robot))
+        kwargs = robots.as_observed(env, kwargs, metadata["observation_space"]["names"])
+    return env, kwargs
 
 
 def withheld(kwargs: dict[str, Any]) -> list[str]:
@@ -85,6 +89,7 @@ def chosen_env(model: Model, reference: str, env: str | None, kwargs: dict | Non
     if not named_modules(env, kwargs) <= named:
         own = kwargs.get("env") if env == NAVIGATION else env
         raise WurlError(f"{reference} names the module of its environment; to import it, add --env {own}")
+    kwargs = robots.as_observed(env, kwargs, model.metadata["observation_space"]["names"])
     one = make_env(env, kwargs, 1, 0)
     one.close()
     check_spaces(model, reference, one, env)
@@ -118,7 +123,7 @@ def report_change(model: Model, reference: str, env: str, kwargs: dict[str, Any]
     changed = has_changed(env, kwargs, model.metadata.get("probe", []))
     if changed and (env, reference) not in _reported:
         _reported.add((env, reference))
-        stderr.print(f"{env} behaves differently from the environment that {reference} was trained in.")
+        stderr.print(printable(f"{env} behaves differently from the environment that {reference} was trained in."))
     return changed
 
 

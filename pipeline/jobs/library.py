@@ -1,8 +1,6 @@
 """Learning a library, or adding to one."""
 
 import io
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +11,19 @@ from wurl.errors import WurlError
 from wurl.pipeline.jobs.base import Job, Step
 from wurl.pipeline.jobs.environments import check_functions, chosen_env, report_change
 from wurl.pipeline.jobs.fingerprints import identity
-from wurl.pipeline.jobs.progress import stderr
+from wurl.pipeline.jobs.progress import Monitor
 from wurl.registry import bundles
 from wurl.registry.exports import layout_of
 from wurl.registry.references import load_library
 from wurl.registry.runtime import Library
-from wurl.skills.config.methods import check_incremental, checked
 from wurl.skills.config.options import Extension, Pretraining, Running
-from wurl.skills.config.parsing import MOST_SKILLS, functions_in, spelled
-from wurl.skills.config.presets import default_name, with_preset
+from wurl.skills.config.parsing import functions_in, spelled
+from wurl.skills.config.presets import MOST_SKILLS
+from wurl.skills.config.resolve import added_budget, check_incremental, checked, resolve_library
 from wurl.skills.discovery.growth import Growth, Parent
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.columns import feature_columns
+from wurl.skills.envs.survey import resolved, survey
 from wurl.skills.evaluation.probe import probe
 from wurl.skills.evaluation.scores import evaluate
 
@@ -34,49 +33,54 @@ OF_ONE_RUN = {*Running.model_fields, "library", "device"}  # options that say no
 class LibraryJob(Job):
     kind = "library"
     metric = "nearest"
+    score = "nearest_wd"
     config: Pretraining
     loop: Growth
 
     def __init__(self, config: Pretraining, parent: Parent | None = None, inputs: Any = None) -> None:
         growth = Growth(config, parent)
         self.probe = probe(config.env, config.env_kwargs)
-        sources = [growth.arena.env.state[0].tolist()] if functions_in(config.features) else []  # shows an edited one
+        sources = (
+            [growth.collector.env.state[0].tolist()] if functions_in(config.features) else []
+        )  # shows an edited one
         super().__init__(config, growth, [identity(config.env, config.env_kwargs), growth.device.type, sources, inputs])
         if config.scored_on:
             scored = make_env(config.env, config.env_kwargs, 1, 0, features=config.scored_on)
             scored.close()
             feature_columns(scored, config.scored_on)
-        self.lineage: dict[str, Any] = {"stages": []}
+        self.lineage: dict[str, Any] = {"stages": [], "reward_terms": []}
 
     @classmethod
     def resolve(cls, options: Pretraining) -> Pretraining:
-        return with_preset(options)
+        return resolved(options)
 
-    def train(self, step: Step, report: Callable[..., None]) -> None:
+    def train(self, step: Step, monitor: Monitor) -> None:
         growth = self.loop
         planned = "" if self.config.skills == "auto" else f"/{len(growth.stages)}"
         while not growth.done:
             number = growth.finished + 1
-            step(f"stage-{number}", growth.train_stage, partial(report, label=f"{self.name}, stage {number}{planned}"))
+            monitor.label(f"{self.name}, stage {number}{planned}")
+            step(f"stage-{number}", growth.train_stage, monitor.log)
             if not growth.done:
                 self._save()
 
     def close(self) -> None:
-        self.loop.arena.env.close()
+        self.loop.collector.env.close()
 
     def evaluate(self) -> None:
-        stderr.print("Evaluating the exported skills")
         config = self.config
         growth = self.loop
         skills = growth.skills
         self.close()
-        self.model = bundles.build_library(skills, config, growth.arena.env)
+        self.model = bundles.build_library(skills, config, growth.collector.env)
         scoring = config.env, config.env_kwargs, self.model.metadata["features"], config.episode_steps
         found = evaluate(self.model.act, len(skills), *scoring, config.seed, config.episodes, (skills.low, skills.high))
         sizes = sorted({min(stage.stop, len(skills)) for stage in growth.stages} | set(self.lineage["stages"]))
         training = config.model_dump(mode="json", exclude=OF_ONE_RUN | {"env_kwargs"})
         training["skills"] = len(skills) - bool(config.rest)
         history = self.lineage | {"stages": sizes, "stopped": growth.stopped, "training": training, "probe": self.probe}
+        history["method"] = growth.provenance.method
+        history["reward_terms"] = list(dict.fromkeys(self.lineage["reward_terms"] + growth.provenance.terms))
         self._record(found.trace, found.observations[0], **found.metadata, **history)
         self.singles = [bundles.single_skill(self.model, skills, number) for number in range(len(skills))]
         bundles.check_library(self.model, self.singles, skills, found.observations)
@@ -97,14 +101,14 @@ class ExtensionJob(LibraryJob):
         skills = bundles.skills_of(library)
         shared = library.read_file("shared.npz")
         kept = dict(np.load(io.BytesIO(shared))) if shared else {}
-        kept.pop("allow_pickle", None)  # wurl 0.1.0 stored this keyword as an array, with numpy 2.0
         super().__init__(config, Parent(skills, kept), library.sha256)
-        seen = vars(self.loop.sharing.actor_view.terms).values(), vars(skills.terms).values()
+        seen = self.loop.sharing.actor_inputs.terms.parts, skills.terms.parts
         if not all(torch.equal(new.cpu(), old) for new, old in zip(*seen, strict=True)):
             raise WurlError(
                 f"new skills would not see the columns that those of {config.library} do; train a new library"
             )
         self.lineage = {"stages": library.metadata["stages"], "parent": library.origin and str(library.origin)}
+        self.lineage["reward_terms"] = library.metadata.get("reward_terms", [])
         self.lineage["env_changed"] = report_change(library, config.library, config.env, config.env_kwargs)
 
     @classmethod
@@ -117,10 +121,11 @@ class ExtensionJob(LibraryJob):
             _check_repeatable(options, library)
             return checked(options)
         place = {"env": env, "env_kwargs": env_kwargs, "device": options.device}
+        found = survey(env, env_kwargs)
         if "training" in library.metadata:
             before = Pretraining.parse(library.metadata["training"])
         else:
-            before = with_preset(Pretraining.parse(layout | place))
+            before = resolve_library(Pretraining.parse(layout | place), found)
         check_functions([before.features, before.scored_on], options.features, options.library)
         if options.features not in (None, before.features, before.scored_on) and not functions_in(options.features):
             raise WurlError(f"new skills keep the features of {options.library}, {spelled(before.features)}")
@@ -128,11 +133,11 @@ class ExtensionJob(LibraryJob):
         more = options.most_skills if options.skills == "auto" else options.skills
         if old + more > MOST_SKILLS:
             raise WurlError(f"a library holds at most {MOST_SKILLS} skills; {options.library} has {old}, plus {more}")
-        usual = with_preset(Pretraining.parse(place | {"learner": before.learner}))
-        assert usual.steps
+        budget = added_budget(before.model_copy(update=place), found, more, options.steps)
         defaults = before.model_dump(mode="json", exclude=OF_ONE_RUN) | {
-            "name": library.origin.name if library.origin else default_name(env, env_kwargs),
-            "steps": None if options.minutes else usual.steps // usual.planned_skills * more,
+            "name": library.origin.name if library.origin else found.name,
+            "steps": None if options.minutes else budget["steps"],
+            "simulations": budget["simulations"],
             "per_stage": min(before.per_stage, 2 if options.skills == "auto" else more),
         }
         fixed = place | {

@@ -21,8 +21,8 @@ from wurl.skills.config.options import (
     Running,
     body_for_goals,
 )
-from wurl.skills.config.presets import controller_preset, with_preset
 from wurl.skills.envs.catalog import make_env
+from wurl.skills.envs.survey import resolved, resolved_controller
 
 CONTROLLER_SHARE = 0.25  # of a budget that covers the whole pipeline
 JOBS: dict[type[Running], type[Job]] = {
@@ -59,7 +59,7 @@ def plan_pipeline(options: Pipeline) -> tuple[Pretraining, dict[str, Any]]:
     if options.minutes:
         second["minutes"] = options.minutes * CONTROLLER_SHARE
         given["minutes"] = options.minutes * (1 - CONTROLLER_SHARE)
-    first = with_preset(Pretraining.parse(given))
+    first = resolved(Pretraining.parse(given))
     check_controller_to_come(first, second)
     return first, second
 
@@ -78,7 +78,7 @@ def is_current(result: Result, options: Running) -> bool:
 def check_controller_to_come(library: Any, given: dict[str, Any]) -> None:
     """Whether a controller with these options could be trained on a library with those."""
     options = ControllerTraining.parse(given | {"library": library.name})
-    controller = controller_preset(options, library.env, str(library.name), library.env_kwargs)
+    controller = resolved_controller(options, library.env, library.env_kwargs, str(library.name))
     env = make_env(library.env, library.env_kwargs, 1, 0)
     env.close()
     task = make_env(str(controller.task), controller.task_kwargs, 1, 0)

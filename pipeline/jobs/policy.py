@@ -1,15 +1,14 @@
 """Learning one policy by ES, TRPO or imitation."""
 
 import hashlib
-from collections.abc import Callable
 
 from wurl.pipeline.jobs.base import Job, Step, first_observations
 from wurl.pipeline.jobs.demonstrations import load_demos
 from wurl.pipeline.jobs.fingerprints import identity
-from wurl.pipeline.jobs.progress import stderr
+from wurl.pipeline.jobs.progress import Monitor, stderr
 from wurl.registry import bundles
 from wurl.skills.config.guided import Guided
-from wurl.skills.config.guided_presets import with_preset
+from wurl.skills.envs.survey import resolved
 from wurl.skills.evaluation.returns import judge_policy, score_policy
 from wurl.skills.guided.trainers import TRAINERS, Imitation, Trainer
 
@@ -33,18 +32,17 @@ class PolicyJob(Job):
 
     @classmethod
     def resolve(cls, options: Guided) -> Guided:
-        return with_preset(options)
+        return resolved(options)
 
-    def train(self, step: Step, report: Callable[..., None]) -> None:
+    def train(self, step: Step, monitor: Monitor) -> None:
         if lengths := self.demo_lengths:
             stderr.print(f"Demonstrations: {len(lengths)}, of {min(lengths)} to {max(lengths)} steps")
-        self.policy = step(self.config.method, self.loop.train, report)
+        self.policy = step(self.config.method, self.loop.train, monitor.log)
 
     def close(self) -> None:
         self.loop.env.close()
 
     def evaluate(self) -> None:
-        stderr.print("Evaluating the exported policy")
         config = self.config
         env = self.loop.env
         self.model = bundles.build_policy(self.policy, config, env)

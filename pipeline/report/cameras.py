@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from wurl.errors import WurlError
-from wurl.pipeline.report.plots import WALLS
 from wurl.skills.envs.base import BatchEnv
+from wurl.skills.envs.catalog import walls_of
 from wurl.skills.envs.gym.vector import VectorEnv
 from wurl.skills.envs.mujoco.robot import Robot
 from wurl.skills.envs.navigation import Navigation
@@ -58,7 +58,7 @@ def _own(env: VectorEnv, width: int) -> Camera:
 
 def _from_above(env: BatchEnv, name: str, width: int) -> Camera:
     """A point and its trail."""
-    low, high = (0, 2) if name in WALLS else (-10, 10)
+    low, high = (0, 2) if walls_of(name) else (-10, 10)
     trail: list[tuple[float, float]] = []
 
     def pixel(x: float, y: float) -> tuple[float, float]:
@@ -70,7 +70,7 @@ def _from_above(env: BatchEnv, name: str, width: int) -> Camera:
         trail.append(pixel(*env.position[0].tolist()))
         picture = Image.new("RGB", (width, width), "white")
         pen = ImageDraw.Draw(picture)
-        for (left, right), (bottom, top) in WALLS.get(name, ()):
+        for (left, right), (bottom, top) in walls_of(name):
             pen.rectangle([pixel(left, top), pixel(right, bottom)], "lightgrey")
         if isinstance(env, Navigation):
             for goal in env.goals[0].tolist():

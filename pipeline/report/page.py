@@ -13,6 +13,7 @@ from wurl.pipeline.report import plots
 from wurl.registry import pages
 from wurl.registry.runtime import Model
 from wurl.registry.text import printable
+from wurl.skills.envs.catalog import walls_of
 
 SIZE = 600  # of the map, in pixels
 
@@ -69,7 +70,7 @@ def _drawings(metadata: dict[str, Any]) -> dict[str, Any]:
     distances = np.array(metadata.get("distances", []), float)
     return {
         "size": SIZE,
-        "map": Map(paths, plots.WALLS.get(plots.place(metadata), ()), metadata["axes"], goals),
+        "map": Map(paths, walls_of(plots.place(metadata)), metadata["axes"], goals),
         "route": route and (metadata.get("route_skills") or [None] * len(route)),
         "colours": plots.colours(max(1, len(cards))),
         "distances": distances.tolist(),

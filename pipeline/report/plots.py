@@ -1,6 +1,5 @@
 """Pictures of where skills and controllers go."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import matplotlib
@@ -10,19 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from wurl.skills.config.environments import NAVIGATION
-from wurl.skills.envs.mujoco.rooms import PointBilliard, PointPush
-from wurl.skills.envs.mujoco.walls import AntWall, Box, PointWall
-from wurl.skills.envs.particles import TreeMaze
+from wurl.skills.envs.catalog import walls_of
 from wurl.skills.evaluation.trajectories import last_points
 
 SHOWN = 5  # episodes of each skill
-WALLS: dict[str, Sequence[Box]] = {
-    "wurl/TreeMaze-v0": TreeMaze.WALLS,
-    "wurl/PointWall-v0": PointWall.course.walls,
-    "wurl/AntWall-v0": AntWall.course.walls,
-    "wurl/PointPush-v0": PointPush.walls,
-    "wurl/PointBilliard-v0": PointBilliard.walls,
-}
 
 
 def place(metadata: dict[str, Any]) -> str:
@@ -64,7 +54,7 @@ def draw(axes: Axes, skills: list[np.ndarray], env: str, names: list[str], numbe
             axes.plot(*end[2:], "s", color=colour, fillstyle="none")
         if numbered:
             axes.annotate(str(skill), (end[0], end[1]), xytext=(4, 4), textcoords="offset points")
-    for (left, right), (bottom, top) in WALLS.get(env, ()):
+    for (left, right), (bottom, top) in walls_of(env):
         axes.add_patch(Rectangle((left, bottom), right - left, top - bottom, color="0.85"))
     if labels[0] == "x":
         axes.set_aspect("equal", "datalim" if len(axes.figure.axes) == 1 else "box")

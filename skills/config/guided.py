@@ -63,7 +63,7 @@ class Evolving(Guided):
     last_noise: Positive = Field(0.1, description="Its spread at the end.")
     weight: float | None = Field(None, ge=0, description="Reward for one unit of cost; from the data.")
     weight_decay: Share = Field(0, description="Share by which the policy's weights shrink in each generation.")
-    caution: float = Field(0, ge=0, description="Training cost, in reward, of each step that a body is tipping over.")
+    caution: float = Field(0, ge=0, description="Tilt penalty: the training cost, in reward, of each step near a fall.")
 
 
 class Exploring(Evolving):
@@ -110,9 +110,11 @@ class TrustRegionTraining(Guided, OnPolicy):
     segment_steps: Count = Field(16, description="Length of the stretches of trajectory that are embedded.")
     first_noise: Positive = Field(1, description="Exploration noise at first, in half action ranges; it is learned.")
     weight_noise: float = Field(0, ge=0, description="First noise of each weight, also learned; 0.017 is NoisyNet.")
-    simulations: Count = Field(16, le=2**12, description="Simulations stepped together.")
+    simulations: Count = Field(16, le=2**12, description="Parallel environments.")
     rollout_steps: Count = Field(64, le=2**12, description="Steps of each simulation between updates.")
     epochs: Count = Field(6, description="The critic's passes over each rollout.")
     minibatches: Count = Field(8, description="Gradient steps in each pass.")
     discount: float = Field(0.99, gt=0, lt=1, description="Discount for each environment step.")
-    gae_lambda: Share = Field(0.95, description="How far advantages rely on later rewards rather than on the critic.")
+    gae_lambda: Share = Field(
+        0.95, description="GAE's lambda: how far advantages rely on later rewards, not the critic."
+    )

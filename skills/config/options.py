@@ -1,13 +1,13 @@
 """Options, each declared once. Flags, flow parameters and docs/options.md are made from these models."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from wurl.skills.config.environments import NAVIGATION, ROBOT
+from wurl.skills.config.methods import METHODS, known_method
 from wurl.skills.config.parsing import (
-    MOST_SKILLS,
     Alias,
     Arguments,
     Columns,
@@ -21,6 +21,7 @@ from wurl.skills.config.parsing import (
     Skills,
     Widths,
 )
+from wurl.skills.config.presets import MOST_SKILLS
 
 # The options that most runs need. The rest tune the learning, and help lists them apart.
 EVERYDAY = {"env", "env_kwargs", "skills", "per_stage", "features", "ignore", "method", "learner", "device"}
@@ -30,7 +31,6 @@ EVERYDAY |= {"require", "alias", "experiment", "resume"}
 EVERYDAY |= {"library", "task", "task_kwargs", "goals", "horizon", "name", "seed", "steps", "minutes"}
 EVERYDAY |= {"embedding", "estimator", "regulariser", "region", "demos", "skill", "demo_episodes", "task_weight"}
 
-Method = Literal["apwd", "pwd", "tf1", "tf2", "diayn", "diayn-i", "dads", "dads-i", "metra"]
 EXPERIMENT = "wurl"
 ABOUT_ENV = "Gymnasium id, module:Id for one that a module registers, or a MuJoCo model such as robot.xml."
 HELD_OUT = 2**32  # seeds stay below this and evaluation adds it, so its episodes are never ones that training saw
@@ -64,10 +64,10 @@ class Running(Promoting):
 class Training(Running):
     """What every command takes that starts from new networks."""
 
-    simulations: Count = Field(32, le=2**16, description="Simulations stepped together.")
+    simulations: Count = Field(32, le=2**16, description="Parallel environments.")
     hidden: Widths = Field((64, 64), description="Widths of the hidden layers, or none.")
     learning_rate: float = Field(2e-3, gt=0, description="Adam's first step size, which then falls linearly.")
-    draft: Share = Field(0, description="Leading share of training that runs a built-in body on a faster integrator.")
+    draft: Share = Field(0, description="Coarse physics: the leading share of training on a faster integrator.")
 
 
 class OnPolicy(Training):
@@ -77,7 +77,9 @@ class OnPolicy(Training):
     epochs: Count = Field(4, description="Adam's passes over each rollout.")
     minibatches: Count = Field(4, description="Gradient steps in each pass.")
     discount: float = Field(0.97, gt=0, lt=1, description="Discount for each environment step.")
-    gae_lambda: Share = Field(0.9, description="How far advantages rely on later rewards rather than on the critic.")
+    gae_lambda: Share = Field(
+        0.9, description="GAE's lambda: how far advantages rely on later rewards, not the critic."
+    )
 
 
 class Pretraining(OnPolicy):
@@ -100,14 +102,18 @@ class Pretraining(OnPolicy):
         "world", description="body gives skills relative to the heading: forward, sideways and turning."
     )
     rest: bool | None = Field(None, description="Add a skill that stops and stands, as the last one.")
-    smoothness: float = Field(0, ge=0, description="Cost of changing the action, in steps of typical reward.")
+    smoothness: float = Field(0, ge=0, description="Action-rate penalty, in steps of typical reward.")
     task_weight: float = Field(0, ge=0, description="Weight of the environment's own reward, beside 1 for the skills'.")
-    top_speed: float = Field(0, ge=0, description="Change of the features in a second past which more earns less.")
-    swing: float = Field(0, ge=0, description="Radians that a position servo may leave the start pose by; 0 for any.")
+    top_speed: float = Field(0, ge=0, description="Speed limit: features that change faster, a second, earn less.")
+    swing: float = Field(
+        0, ge=0, description="Action scale: radians that a servo may leave the start pose by; 0 for any."
+    )
     standardise: bool = Field(False, description="Measure each of the features in units of its own spread.")
     scored_on: Features | None = Field(None, description="The raw features of the scores, if not those of training.")
     ignore: Columns = Field((), description="Observation columns that the skills cannot see, such as 0,1 or none.")
-    method: Method = Field("apwd", description=f"The intrinsic reward: {', '.join(get_args(Method))}.")
+    method: Annotated[str, AfterValidator(known_method)] = Field(
+        "apwd", description=f"The intrinsic reward: {', '.join(METHODS)}."
+    )
     learner: Literal["ppo", "sac"] = Field("ppo", description="The reinforcement learning algorithm: ppo or sac.")
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="auto, cpu, cuda or cuda:N.")
     episode_steps: Count = Field(200, description="Length of an episode, unless the environment ends it sooner.")
@@ -118,19 +124,27 @@ class Pretraining(OnPolicy):
         "soft", description="Of the distances to other skills: min, mean, or soft for the next two options."
     )
     neighbours: Count = Field(3, description="Nearest other skills that a skill moves away from.")
-    sharpness: float = Field(6, ge=0, description="A neighbour's weight is its distance to the power of minus this.")
-    projections: Count = Field(8, le=1024, description="Random directions for each APWD estimate.")
-    centre: bool = Field(False, description="Subtract a skill's mean reward, so that staying alive earns nothing.")
-    sharing: Literal["none", "weights", "code", "gait"] = Field(
-        "none", description="none; weights, but not biases; one network told a code; or one gait, turned or paced."
+    sharpness: float = Field(
+        6, ge=0, description="Soft minimum: a neighbour weighs its distance to the power of minus this."
     )
-    audition: Share = Field(0.3, description="Share of a stage spent finding random policies to start from.")
+    projections: Count = Field(8, le=1024, description="Random directions for each APWD estimate.")
+    centre: bool = Field(
+        False, description="Reward centring: subtract a skill's mean, so that staying alive earns nothing."
+    )
+    sharing: Literal["none", "weights", "code", "gait"] = Field(
+        "none", description="Parameter sharing: none; weights, not biases; one network told a code; or one gait."
+    )
+    audition: Share = Field(
+        0.3, description="Random search: the share of a stage spent finding policies to start from."
+    )
     first_noise: float = Field(0.4, gt=0, description="Exploration noise at first, in half action ranges.")
     last_noise: float = Field(0.1, gt=0, description="Exploration noise at the end.")
-    noise_memory: float = Field(0, ge=0, lt=1, description="Correlation of that noise from one step to the next.")
-    fall_penalty: float = Field(10, ge=0, description="Cost of falling or terminating, in steps of typical reward.")
-    caution: float = Field(0, ge=0, description="Cost of each step on the brink of a fall, in the same unit.")
-    switch_rate: Share = Field(0, description="Chance each step that a skill takes over a body from another.")
+    noise_memory: float = Field(0, ge=0, lt=1, description="Autocorrelation of that noise from one step to the next.")
+    fall_penalty: float = Field(10, ge=0, description="Termination penalty for a fall, in steps of typical reward.")
+    caution: float = Field(0, ge=0, description="Tilt penalty: the cost of each step near a fall, in the same unit.")
+    switch_rate: Share = Field(
+        0, description="State randomisation: chance each step of taking over another skill's body."
+    )
     batch: Count = Field(128, le=2**16, description="SAC's minibatch for each skill.")
     replay: Count = Field(200_000, le=10**7, description="Transitions that SAC keeps, for all of a stage's skills.")
     dimensions: int = Field(0, ge=0, le=1024, description="Of codes and learned features; 0 gives one for each skill.")
@@ -146,7 +160,7 @@ class Pretraining(OnPolicy):
 
     @property
     def learns_features(self) -> bool:
-        return self.features == "learned" or self.method == "metra"
+        return self.features == "learned" or METHODS[self.method].learns_features
 
 
 class Extension(Pretraining):
@@ -179,10 +193,14 @@ class ControllerTraining(Elsewhere, OnPolicy):
     task: str | None = Field(None, description="Gymnasium id of the task. By default, the library's navigation task.")
     task_kwargs: Arguments = Field({}, description="Arguments of the task, as a JSON object.")
     goals: Goals | None = Field(None, description="In place of a task: points, '2,2 -2,2', or a number of random ones.")
+    simulations: Count = Field(64, le=2**16, description=OnPolicy.model_fields["simulations"].description)
+    learning_rate: float = Field(3e-3, gt=0, description=OnPolicy.model_fields["learning_rate"].description)
+    rollout_steps: Count = Field(8, le=2**12, description="Choices of a skill in each simulation between updates.")
+    discount: float = Field(0.99, gt=0, lt=1, description=OnPolicy.model_fields["discount"].description)
     horizon: Count = Field(20, description="Environment steps that a chosen skill runs for.")
     skill_columns: Columns = Field((), description="The task's columns that the skills get; by default the first ones.")
     ignore: Columns = Field((), description="Columns of the task's observation that the controller cannot see.")
-    guidance: float = Field(5, ge=0, description="Training reward for each metre gained on a navigation route.")
+    guidance: float = Field(5, ge=0, description="Reward shaping: the training reward for a metre gained on a route.")
     entropy: float = Field(0.05, ge=0, description="Weight of the entropy bonus at first; it falls to 0.")
 
 

@@ -6,6 +6,7 @@ import operator
 import os
 import re
 import unicodedata
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
@@ -25,6 +26,7 @@ from wurl.errors import WurlError
 from wurl.skills.config.arguments import decode, encode
 from wurl.skills.config.environments import ROBOT
 from wurl.skills.config.functions import PASSED, name_of
+from wurl.skills.config.presets import MOST_SKILLS
 
 
 def _number(value: Any) -> Any:
@@ -97,13 +99,22 @@ def _same_width(goals: Any) -> Any:
     return goals
 
 
+def unique_keys(pairs: list[tuple[Any, Any]], normalise: Callable[[Any], Any] = lambda key: key) -> dict[Any, Any]:
+    spellings: dict[Any, Any] = {}
+    for key, _ in pairs:
+        if (name := normalise(key)) in spellings:
+            raise ValueError(f"the keys {spellings[name]!r} and {key!r} are duplicates; keep one")
+        spellings[name] = key
+    return {normalise(key): value for key, value in pairs}
+
+
 def _json(value: Any) -> Any:
     """Text is JSON, or else a Python literal, which can spell a tuple or a number as a key."""
     if not isinstance(value, str):
         return value
     try:
-        return json.loads(value)
-    except ValueError:
+        return json.loads(value, object_pairs_hook=unique_keys)
+    except json.JSONDecodeError:
         with suppress(SyntaxError, TypeError, ValueError):
             return ast.literal_eval(value)
         raise
@@ -134,8 +145,6 @@ def _alias(value: str) -> str:
         raise ValueError("must be up to 100 of a-z, digits, '_' or '-'; MLflow reserves latest and v1, v2, ...")
     return value
 
-
-MOST_SKILLS = 256
 
 Count = Annotated[int, BeforeValidator(_number), Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]

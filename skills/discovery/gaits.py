@@ -11,9 +11,10 @@ from torch import Tensor
 
 from wurl.errors import WurlError
 from wurl.skills.config.options import Pretraining
-from wurl.skills.models.inputs import TurnedView, View, heading_frame
+from wurl.skills.models.inputs import Inputs, TurnedInputs, heading_frame
+from wurl.skills.models.state import Stateful
 from wurl.skills.rewards.spaces import spread_over_stages
-from wurl.skills.training.sampler import Arena
+from wurl.skills.training.collector import Collector
 
 RING = 6  # with more headings than this, the centre is a wider gap than any between two of them
 # Forward, back, left, right, a turn on the spot either way, and an arc either way.
@@ -21,8 +22,9 @@ MOVES = [(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1), (1
 STRAYING = 0.5  # what a metre off a skill's own line costs, beside 1 earned along it
 
 
-class Gait(ABC):
-    view: View
+class Gait(Stateful, ABC):
+    term: str  # what really rewards its skills
+    inputs: Inputs
     emphasis = 1  # how much more a new network heeds a skill's code than any other input
     code_width = 1
     has_centre = False  # whether the layout itself ends with a skill that stands
@@ -35,7 +37,7 @@ class Gait(ABC):
         """From the best shift [k, d] of each skill alone, the best that they can make together."""
         return shifts
 
-    def pay(self, earned: Tensor, moves: Tensor, progress: float) -> Tensor:
+    def reward(self, earned: Tensor, moves: Tensor, progress: float) -> Tensor:
         """Rewards [k, g, n], from those of APWD and the moves [k, g, n, d] that earned them."""
         return earned
 
@@ -43,10 +45,11 @@ class Gait(ABC):
 class Compass(Gait):
     """In the plane: evenly spaced headings, spread out within each stage, and last a skill that stops and stands."""
 
-    view: TurnedView
+    term = "apwd_on_fixed_headings"  # the distance sets only one angle, which all the headings share
+    inputs: TurnedInputs
 
-    def __init__(self, config: Pretraining, arena: Arena, moves: Tensor) -> None:
-        self.view = TurnedView(arena.visible, arena.env.orientation, arena.env.device)
+    def __init__(self, config: Pretraining, collector: Collector, moves: Tensor) -> None:
+        self.inputs = TurnedInputs(collector.visible, collector.env.orientation, collector.device)
         count = config.planned_skills
         if len(moves) or config.skills == "auto":
             shifts = torch.view_as_complex(moves).tolist()
@@ -61,8 +64,8 @@ class Compass(Gait):
 
     def enter(self, stage: range) -> None:
         headings = self.headings[stage.start : stage.stop]
-        self.view.face(headings)
-        self.frames = torch.tensor(headings, device=self.view.terms.columns.device)
+        self.inputs.face(headings)
+        self.frames = torch.tensor(headings, device=self.inputs.terms.columns.device)
 
     def tie(self, shifts: Tensor) -> Tensor:
         """The gait moves every skill alike in its own frame, so the shifts are averaged there."""
@@ -72,11 +75,14 @@ class Compass(Gait):
 class Joystick(Gait):
     """In the body's frame: directions among forward, sideways and turning, the plain ones first."""
 
-    emphasis, code_width = 2, 3
+    term = "direction_tracking"
+    emphasis = 2
+    code_width = 3
 
-    def __init__(self, config: Pretraining, arena: Arena, moves: Tensor) -> None:
-        columns, frame = heading_frame(arena.env, arena.visible)
-        self.view, unit = View(columns, arena.env.device, frame, 3), torch.nn.functional.normalize
+    def __init__(self, config: Pretraining, collector: Collector, moves: Tensor) -> None:
+        columns, frame = heading_frame(collector.env, collector.visible)
+        self.inputs = Inputs(columns, collector.device, frame, 3)
+        unit = torch.nn.functional.normalize
         plain = unit(torch.tensor(MOVES), dim=1)
         spare = unit(torch.randn(4096, 3, generator=torch.Generator().manual_seed(0)), dim=1)
         lengths = moves.norm(dim=1, keepdim=True).cpu()
@@ -88,9 +94,9 @@ class Joystick(Gait):
 
     def enter(self, stage: range) -> None:
         self.aims = self.all_aims[stage.start : stage.stop, None, None]
-        self.view.tell(self.aims[:, 0])
+        self.inputs.set_codes(self.aims[:, 0])
 
-    def pay(self, earned: Tensor, moves: Tensor, progress: float) -> Tensor:
+    def reward(self, earned: Tensor, moves: Tensor, progress: float) -> Tensor:
         along = (moves * self.aims).sum(-1, keepdim=True)
         return along[..., 0] - STRAYING * (moves - along * self.aims).norm(dim=-1)
 
@@ -98,15 +104,17 @@ class Joystick(Gait):
 class Throttle(Gait):
     """On a line: skills 0 and 1 go as fast as they can either way, and the rest keep evenly spaced speeds between."""
 
+    saved = ("top_speeds",)
+    term = "speed_tracking"
     emphasis = 5  # or going forwards and going backwards would be learned as one
 
-    def __init__(self, config: Pretraining, arena: Arena, moves: Tensor) -> None:
-        self.view = View(arena.visible, arena.env.device, code_width=1)
+    def __init__(self, config: Pretraining, collector: Collector, moves: Tensor) -> None:
+        self.inputs = Inputs(collector.visible, collector.device, code_width=1)
         count = config.planned_skills - bool(config.rest)
         self.top_speeds = moves.new_zeros(2)  # forwards and backwards, as a move a step
         paces = [1.0, 0.0]
         if len(moves):
-            self.top_speeds = torch.stack([moves.max(), moves.min()]) * 2 / arena.env.time_limit
+            self.top_speeds = torch.stack([moves.max(), moves.min()]) * 2 / collector.env.time_limit
             paces = ((moves - moves.min()) / (moves.max() - moves.min() + 1e-12)).flatten().tolist()
         if len(moves) or config.skills == "auto":
             paces += _in_widest_gaps([0, 1, *paces], count - len(paces), circular=False)
@@ -115,11 +123,13 @@ class Throttle(Gait):
         self.all_paces = moves.new_tensor(paces + [-1] * bool(config.rest))
 
     def enter(self, stage: range) -> None:
-        self.stage, self.paces = stage, self.all_paces[stage.start : stage.stop, None, None]
-        self.view.tell(self.paces)
+        self.stage = stage
+        self.paces = self.all_paces[stage.start : stage.stop, None, None]
+        self.inputs.set_codes(self.paces)
 
-    def pay(self, earned: Tensor, moves: Tensor, progress: float) -> Tensor:
-        speeds, leaders = moves[..., 0], self.top_speeds[self.stage.start : self.stage.stop]
+    def reward(self, earned: Tensor, moves: Tensor, progress: float) -> Tensor:
+        speeds = moves[..., 0]
+        leaders = self.top_speeds[self.stage.start : self.stage.stop]
         leaders.lerp_(speeds[: len(leaders)].mean((1, 2)), 0.1)
         # At first every skill aims too high, so that all of them help to learn the gait.
         reach = self.top_speeds.abs().max()
@@ -139,10 +149,10 @@ def _in_widest_gaps(taken: list[float], count: int, circular: bool) -> list[floa
     return places[len(taken) :]
 
 
-def make_gait(config: Pretraining, arena: Arena, earlier: Tensor) -> Gait:
+def make_gait(config: Pretraining, collector: Collector, earlier: Tensor) -> Gait:
     """New skills fit between those of the samples `earlier` [j, m, d]."""
     if config.features != (needed := "motion" if config.frame == "body" else "position"):
         raise WurlError(f"sharing 'gait' needs features {needed!r}; got {config.features!r}")
-    moves = earlier.mean(1) - arena.features(arena.env.state).mean(0)
+    moves = earlier.mean(1) - collector.features(collector.env.state).mean(0)
     layouts: dict[int, Callable[..., Gait]] = {1: Throttle, 2: Compass, 3: Joystick}
-    return layouts[len(arena.feature_columns)](config, arena, moves)
+    return layouts[len(collector.feature_columns)](config, collector, moves)

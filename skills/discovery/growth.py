@@ -1,22 +1,26 @@
 """A library grows in stages, and the skills of earlier ones never change."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from wurl.skills.config.options import Pretraining
+from wurl.skills.config.parts import part_of
+from wurl.skills.discovery.provenance import Provenance
 from wurl.skills.discovery.sharing import Sharing
 from wurl.skills.discovery.stage import SAMPLES, Stage
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.models.frozen import Frozen
+from wurl.skills.models.state import Stateful
+from wurl.skills.rewards.base import RewardConfig
 from wurl.skills.rewards.sketches import distances_to_all
-from wurl.skills.rewards.spaces import make_space
+from wurl.skills.rewards.spaces import Space, Standardised, Temporal
 from wurl.skills.training.budget import Budget
-from wurl.skills.training.hardware import pick_device
-from wurl.skills.training.sampler import Arena
+from wurl.skills.training.collector import Collector
+from wurl.skills.training.hardware import pick_device, repeatable
+from wurl.skills.training.loop import Log, no_log
 
 
 class Parent(NamedTuple):
@@ -26,84 +30,104 @@ class Parent(NamedTuple):
     shared: dict[str, np.ndarray]
 
 
-class Growth:
+class Growth(Stateful):
     """Making one checks the config against the environment, and trains nothing. `config.skills` counts a parent's."""
 
+    saved = ("skills", "samples", "finished", "stopped", "space", "sharing", "provenance", "budget", "generator")
+
     def __init__(self, config: Pretraining, parent: Parent | None = None) -> None:
-        self.config, self.device, self.budget = config, pick_device(config.device), Budget(config)
+        self.config = config
+        self.device = pick_device(config.device, _multiplications(config))
+        self.budget = Budget(config.steps, config.minutes)
         self.generator = torch.Generator(self.device).manual_seed(config.seed)
         self.skills = parent.skills.to(self.device) if parent else Frozen.none()
         numbers = range(len(self.skills), config.planned_skills)
         self.stages = [numbers[first : first + config.per_stage] for first in range(0, len(numbers), config.per_stage)]
-        self.finished, self.stopped = 0, ""  # stages; and why `skills auto` added no more
-        self.arena = self._arena_for(len(self.stages[0]))
-        self.space = make_space(config, len(self.arena.feature_columns), self.generator)
-        self.samples = torch.empty(0, SAMPLES, len(self.arena.feature_columns), device=self.device)
-        if parent:  # played afresh, since the environment may not be quite the one that they were trained in
-            arena = self._arena_for(len(self.skills))
-            self.samples = self.space.sample(arena.play_skills(self.skills)[0], SAMPLES)
-            arena.env.close()
-            self.budget.steps = 0
-        self.sharing = Sharing(config, self.arena, self.generator, self.samples, parent.shared if parent else {})
+        self.finished = 0  # stages
+        self.stopped = ""  # why `skills auto` added no more
         self.stage: Stage | None = None
+        self.provenance = Provenance()
+        self.collector = self._collector_for(len(self.stages[0]))
+        width = len(self.collector.feature_columns)
+        self.space = self._space(width)
+        self.samples = torch.empty(0, SAMPLES, width, device=self.device)
+        if parent:  # played afresh, since the environment may not be quite the one that they were trained in
+            collector = self._collector_for(len(self.skills))
+            self.samples = self.space.sample(collector.play_skills(self.skills)[0], SAMPLES)
+            collector.env.close()
+            self.budget.steps = 0
+        self.sharing = Sharing(config, self.collector, self.generator, self.samples, parent.shared if parent else {})
 
     @property
     def done(self) -> bool:
         return self.finished == len(self.stages) or bool(self.stopped)
 
-    def train_stage(self, report: Callable[[float], None] = lambda nearest: None) -> None:
-        """Add the next stage's skills. After each rollout, `report` hears an estimate of their nearest distance."""
-        with self.budget.running():
-            stage = self.stage or self._begin()
-            stage.run(self.samples, report)
-            kept = self._distinct(stage) if self.config.skills == "auto" else stage.count
+    def train_stage(self, log: Log = no_log) -> None:
+        """Add the next stage's skills."""
+        auto = self.config.skills == "auto"
+        with self.budget.running(), repeatable(self.device):
+            stage = self.stage = self.stage or self._next_stage()
+            stage.run(self.provenance, log)
+            kept = self._distinct(stage) if auto else stage.count
             self.skills = self.skills.followed_by(stage.best[:kept])
             self.samples = torch.cat([self.samples, stage.samples[:kept]])
             self.sharing.keep(stage.learner)
-            self.finished, self.stage = self.finished + 1, None
-        if self.config.skills == "auto" and self.done and not self.stopped:
+            self.finished += 1
+            self.stage = None
+        if auto and self.done and not self.stopped:
             self.stopped = f"every skill was distinct up to most_skills, {self.config.most_skills}"
 
-    def take_shape(self, finished: int, in_stage: bool) -> None:
-        """Make the parts that a snapshot from this point holds."""
-        self.finished = finished if in_stage else finished - 1
-        self._begin()
-        self.stage = self.stage if in_stage else None
+    def state_dict(self) -> dict[str, Any]:
+        stage = self.stage.state_dict() if self.stage else None
+        return super().state_dict() | {"stage": stage, "env": self.collector.env.state_dict()}
 
-    def shape(self) -> dict[str, Any]:
-        return {"finished": self.finished, "in_stage": self.stage is not None}
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        if state["stage"]:
+            self.stage = self._next_stage()
+            self.stage.load_state_dict(state["stage"])
+            self.generator.set_state(state["generator"])  # making the stage drew from it
+        if len(state["env"]["age"]) == self.collector.env.size:  # or the last stage was of another size
+            self.collector.env.load_state_dict(state["env"])
 
-    def _begin(self) -> Stage:
+    def _next_stage(self) -> Stage:
         numbers = self.stages[self.finished]
-        if self.finished and len(numbers) != len(self.stages[0]):
-            self.arena.env.close()
-            self.arena = self._arena_for(len(numbers))
+        if len(numbers) != len(self.stages[0]):
+            self.collector.env.close()
+            self.collector = self._collector_for(len(numbers))
         weights = [len(stage) for stage in self.stages[self.finished :]]
         if self.sharing.starts_cold:  # later stages start from what the first has learned
             weights[0] += 2 * sum(weights)
-        self.arena.env.reset()
-        self.stage = Stage(numbers, weights[0] / sum(weights), self.arena, self.sharing, self.space, self.samples)
-        return self.stage
+        self.collector.env.reset()
+        return Stage(numbers, weights[0] / sum(weights), self.collector, self.sharing, self.space, self.samples)
 
-    def _arena_for(self, skills: int) -> Arena:
-        """Enough simulations to give each skill the same number."""
-        config, size = self.config, skills * math.ceil(self.config.simulations / skills)
+    def _collector_for(self, skills: int) -> Collector:
+        """With enough simulations to give each skill the same number."""
+        config = self.config
+        size = skills * math.ceil(config.simulations / skills)
         env = make_env(
             config.env, config.env_kwargs, size, config.seed, self.device, config.episode_steps, config.features
         )
-        return Arena(
+        return Collector(
             env,
+            self.budget,
             config.features,
             config.ignore,
-            self.budget,
-            config.fall_penalty > 0,
-            config.task_weight > 0,
-            config.swing,
+            device=self.device,
+            end_at_falls=config.fall_penalty > 0,
+            rewarded=config.task_weight > 0,
+            swing=config.swing,
         )
+
+    def _space(self, width: int) -> Space:
+        if self.config.learns_features:
+            return Temporal(width, part_of(self.config, RewardConfig), self.generator)
+        return Standardised(width, self.device) if self.config.standardise else Space(width)
 
     def _distinct(self, stage: Stage) -> int:
         """How many of the stage's skills come before the first that is too near an earlier one."""
-        everyone, first = self.space(torch.cat([self.samples, stage.samples])), len(self.samples)
+        first = len(self.samples)
+        everyone = self.space(torch.cat([self.samples, stage.samples]))
         distances = distances_to_all(everyone, everyone[:0], stage.directions())
         for number in range(max(2, first), len(everyone)):
             gap, nearest = distances[number, :number].min(0)
@@ -115,3 +139,10 @@ class Growth:
                 )
                 return number - first
         return stage.count
+
+
+def _multiplications(config: Pretraining) -> float:
+    """Roughly, in the forward pass of one gradient step."""
+    on_policy = config.simulations * config.rollout_steps / config.minibatches
+    samples = config.batch * config.per_stage if config.learner == "sac" else on_policy
+    return samples * sum(width**2 for width in config.hidden)

@@ -1,106 +1,128 @@
-"""From a rollout to what the learner is paid: the method's reward in its space, scaled, with its costs."""
+"""What skills maximise: an intrinsic reward in the space of the features, and the shaping terms."""
+
+import pkgutil
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from wurl.skills.config.methods import METHODS
 from wurl.skills.config.options import Pretraining
+from wurl.skills.config.parts import part_of
 from wurl.skills.discovery.gaits import Gait
 from wurl.skills.envs.rollout import Rollout
+from wurl.skills.models.normalisers import RewardScale
+from wurl.skills.models.state import Stateful
 from wurl.skills.rewards.apwd import APWD
-from wurl.skills.rewards.base import Reward, Steps
-from wurl.skills.rewards.dads import DADS
-from wurl.skills.rewards.diayn import DIAYN
-from wurl.skills.rewards.metra import METRA
-from wurl.skills.rewards.potentials import TF1, TF2
-from wurl.skills.rewards.pwd import PWD
-from wurl.skills.rewards.spaces import Space, Temporal, skill_codes
-from wurl.skills.training.collector import check_rewards
-from wurl.skills.training.loop import RewardScale
-from wurl.skills.training.sampler import Arena
+from wurl.skills.rewards.base import Reward, RewardConfig, Steps, Widths
+from wurl.skills.rewards.metra import along_codes
+from wurl.skills.rewards.shaping import CostConfig, shaping_terms
+from wurl.skills.rewards.spaces import Space, Temporal
+from wurl.skills.training.collector import Collector
 
 CODES_LEAD = 0.4  # share of a stage with learned features
+REST = "rest"
 
 
-class Payment:
+class Rewarded(NamedTuple):
+    rollout: Rollout  # with the total as its reward
+    intrinsic: str  # the name of the term that sets the skills apart
+    unscaled: Tensor  # that term's mean in its own unit
+    terms: dict[str, Tensor]  # [simulations, time] each, weighted
+
+
+def reward_class(method: str) -> type[Reward]:
+    return pkgutil.resolve_name(METHODS[method].reward)
+
+
+class Objective(Stateful):
+    saved = ("reward", "shaping", "scale", "move_scale", "start")
+
     def __init__(
         self,
         config: Pretraining,
-        arena: Arena,
+        collector: Collector,
         count: int,
         rests: bool,
         space: Space,
         gait: Gait | None,
         generator: torch.Generator,
     ) -> None:
-        """If `rests`, the last of the skills is paid to stand still."""
-        self.rests, self.move_scale, self.task_scale = rests, RewardScale(), RewardScale()
-        self.last_action = torch.zeros(arena.env.size, 1, len(arena.low), device=generator.device)
-        self.config, self.arena, self.space, self.gait, self.scale = config, arena, space, gait, RewardScale()
-        self.whole_episodes = config.rollout_steps >= arena.env.time_limit
+        """If `rests`, the last of the `count` skills is rewarded for standing still."""
+        env = collector.env
+        self.config = config
+        self.collector = collector
+        self.rests = rests
+        self.space = space
+        self.gait = gait
+        self.whole_episodes = config.rollout_steps >= env.time_limit
         # A pool of episodes that scatter is far from every skill, so where it can, each episode answers for itself.
-        self.groups = count, arena.env.size // count if self.whole_episodes else 1
-        self.reward = self._make_reward(generator)
-        self.start = arena.features(arena.env.state)[None]
+        self.groups = count, env.size // count if self.whole_episodes else 1
+        widths = Widths(space.width, len(collector.visible))
+        self.reward = reward_class(config.method)(part_of(config, RewardConfig), widths, generator)
+        if gait and isinstance(self.reward, APWD):
+            self.reward.tie = gait.tie
+        self.shaping = shaping_terms(part_of(config, CostConfig), env)
+        self.scale = RewardScale()
+        self.move_scale = RewardScale()
+        self.start = collector.features(env.state)[None]
+        self.visible = torch.tensor(collector.visible, device=collector.device)
 
     def others(self, earlier: Tensor) -> Tensor:
         """With no skill to move away from, a lone first one leaves the start."""
         return earlier if len(earlier) or self.groups[0] > 1 else self.start
 
-    def __call__(self, rollout: Rollout, earlier: Tensor, progress: float) -> Rollout:
+    def __call__(self, rollout: Rollout, earlier: Tensor, progress: float) -> Rewarded:
         """`earlier` [j, m, d] holds raw features of the finished skills."""
-        config, arena, space = self.config, self.arena, self.space
-        before, after = (self._grouped(arena.features(state)) for state in (rollout.state, rollout.next_state))
-        if config.top_speed:
-            longest = config.top_speed * (arena.env.control_period or 1)
-            after = before.lerp(after, (longest / (after - before).norm(dim=-1, keepdim=True)).clamp_max(1) ** 2)
-        reward = self.reward
-        if isinstance(space, Temporal) and config.method != "metra":
+        before = self._grouped(self.collector.features(rollout.state))
+        after = self._grouped(self.collector.features(rollout.next_state))
+        name, unscaled, earned = self._intrinsic(rollout, before, self._speed_limited(before, after), earlier, progress)
+        if self.config.centre:
+            earned = earned - earned.mean((1, 2), keepdim=True)
+        terms = {name: self.scale(earned)}
+        if self.rests:
+            terms[name][-1] = 0
+            terms[REST] = torch.zeros_like(earned)
+            terms[REST][-1] = -self.move_scale((self.space(after) - self.space(before)).norm(dim=-1))[-1]
+        terms = {key: term.reshape_as(rollout.reward) for key, term in terms.items()}
+        shaping = {term.name: term.weight * term(rollout) for term in self.shaping}
+        total = sum(terms.values()) + sum(shaping.values())
+        # An ending that is no failure must not cost the rewards still to come, so it counts as a time limit does.
+        rollout = rollout._replace(
+            reward=total * (1 - self.config.discount),  # type: ignore[arg-type]
+            terminated=rollout.terminated & rollout.fallen,
+            truncated=rollout.done,
+        )
+        return Rewarded(rollout, name, unscaled, terms | shaping)
+
+    def _intrinsic(
+        self, rollout: Rollout, before: Tensor, after: Tensor, earlier: Tensor, progress: float
+    ) -> tuple[str, Tensor, Tensor]:
+        space = self.space
+        name = self.config.method
+        codes = None
+        if isinstance(space, Temporal) and not METHODS[name].learns_features:
             # Distances in an embedding that shows nothing yet would leave the skills in two clumps, so codes lead.
             space.follows = progress >= CODES_LEAD
-            reward = reward if space.follows else METRA(space.first_codes[len(earlier) :][: self.groups[0]])
+            codes = None if space.follows else space.first_codes[len(earlier) :][: self.groups[0]]
         space.fit(before, after, earlier)
-        seen = self._grouped(rollout.state[..., arena.visible])
-        earned = reward(Steps(space(before), space(after), space(self.others(earlier)), seen, rollout.done))
+        observed = self._grouped(rollout.state.index_select(-1, self.visible))
+        steps = Steps(space(before), space(after), space(self.others(earlier)), observed, rollout.done)
+        name, earned = (name, self.reward(steps)) if codes is None else ("metra", along_codes(steps, codes))
+        unscaled = earned.mean()
         if self.groups[1] > 1:  # what all of a skill's episodes earn at the same step is no reason to prefer one
             earned = earned - earned.mean(1, keepdim=True)
         if self.gait:
-            earned = self.gait.pay(earned, after - before, progress)
-        if config.centre:
-            earned = earned - earned.mean((1, 2), keepdim=True)
-        earned = self.scale(earned)
-        if self.rests:
-            earned[-1] = -self.move_scale((space(after) - space(before)).norm(dim=-1))[-1]
-        earned = earned.reshape_as(rollout.reward) + self._extras(rollout)
-        return rollout._replace(reward=earned * (1 - config.discount))
+            earned = self.gait.reward(earned, after - before, progress)
+            return self.gait.term, earned.mean(), earned
+        return name, unscaled, earned
 
-    def _extras(self, rollout: Rollout) -> Tensor:
-        config = self.config
-        extras = -config.fall_penalty * rollout.terminated - config.caution * self.arena.env.risk(rollout.next_state)
-        if config.smoothness:
-            actions = rollout.action.clamp(-1, 1)
-            extras = extras - config.smoothness * actions.diff(dim=1, prepend=self.last_action).square().mean(-1)
-            self.last_action = actions[:, -1:]
-        if config.task_weight:
-            reward = check_rewards(rollout, config.env).reward
-            extras = extras + config.task_weight * self.task_scale(reward - reward.mean())
-        return extras
+    def _speed_limited(self, before: Tensor, after: Tensor) -> Tensor:
+        """A step that is k times too long counts as 1 / k of the longest."""
+        if not self.config.top_speed:
+            return after
+        longest = self.config.top_speed * (self.collector.env.control_period or 1)
+        return before.lerp(after, (longest / (after - before).norm(dim=-1, keepdim=True)).clamp_max(1) ** 2)
 
     def _grouped(self, values: Tensor) -> Tensor:
         return values.reshape(*self.groups, -1, values.shape[-1])
-
-    def _make_reward(self, generator: torch.Generator) -> Reward:
-        config, width = self.config, self.space.width
-        match config.method.removesuffix("-i"):
-            case "apwd":
-                return APWD(config, generator, self.gait.tie) if self.gait else APWD(config, generator)
-            case "pwd":
-                return PWD(config, generator)
-            case "tf1":
-                return TF1(width, config, generator)
-            case "tf2":
-                return TF2(width, config, generator)
-            case "diayn":
-                return DIAYN(width, config, generator)
-            case "dads":
-                return DADS(width, len(self.arena.visible), config, generator)
-        return METRA(skill_codes(config, generator.device))

@@ -5,35 +5,42 @@ import torch
 from torch import Tensor
 
 from wurl.skills.config.options import Pretraining
+from wurl.skills.config.parts import part_of
 from wurl.skills.discovery.gaits import make_gait
-from wurl.skills.learners.base import Learner
-from wurl.skills.learners.policies import Gaussian, Squashed
-from wurl.skills.learners.ppo import PPO
-from wurl.skills.learners.sac import SAC
-from wurl.skills.models.inputs import View, heading_frame
+from wurl.skills.discovery.objective import reward_class
+from wurl.skills.learners.actor_critic import ActorCritic, Architecture
+from wurl.skills.learners.distributions import Gaussian
+from wurl.skills.learners.ppo import PPO, PPOConfig
+from wurl.skills.learners.sac import SAC, SACConfig
+from wurl.skills.models.inputs import Inputs, heading_frame
+from wurl.skills.models.normalisers import Normaliser
+from wurl.skills.models.state import Stateful
+from wurl.skills.rewards.base import RewardConfig
 from wurl.skills.rewards.spaces import skill_codes
-from wurl.skills.training.sampler import Arena
-
-MOMENTS = ("count", "exact_mean", "variance", "mean", "scale")
+from wurl.skills.training.collector import Collector
 
 
-class Sharing:
+class Sharing(Stateful):
+    saved = ("carried", "gait", "actor_inputs", "critic_inputs")
+
     def __init__(
         self,
         config: Pretraining,
-        arena: Arena,
+        collector: Collector,
         generator: torch.Generator,
         earlier: Tensor,
         kept: dict[str, np.ndarray],
     ) -> None:
         """`earlier` holds samples of a parent library's skills, and `kept` what `arrays` gave for it."""
-        self.config, self.generator, self.actions = config, generator, len(arena.low)
-        self.gait = make_gait(config, arena, earlier) if config.sharing == "gait" else None
-        self.codes = skill_codes(config, generator.device) if config.sharing == "code" else None
-        self.actor_view = self.gait.view if self.gait else self._view(arena, arena.visible)
-        # A reward for moving is the same wherever the body is, so its critic can do without the features.
-        anywhere = self.gait or config.method == "metra" or (config.method, config.reward) == ("apwd", "drift")
-        self.critic_view = self.actor_view if anywhere else self._view(arena, arena.used)
+        rewards = part_of(config, RewardConfig)
+        self.config = config
+        self.generator = generator
+        self.actions = len(collector.low)
+        self.gait = make_gait(config, collector, earlier) if config.sharing == "gait" else None
+        self.codes = skill_codes(rewards, generator.device) if config.sharing == "code" else None
+        self.actor_inputs = self.gait.inputs if self.gait else self._inputs(collector, collector.visible)
+        anywhere = self.gait or reward_class(config.method).pays_for_moves(rewards)
+        self.critic_inputs = self.actor_inputs if anywhere else self._inputs(collector, collector.used)
         self.carried: list[Tensor] = []
         if kept:
             self._inherit({name: torch.tensor(array, device=generator.device) for name, array in kept.items()})
@@ -43,26 +50,26 @@ class Sharing:
         return self.config.sharing != "none" and not self.carried
 
     @torch.no_grad()
-    def next_learner(self, stage: range) -> Learner:
+    def next_learner(self, stage: range) -> ActorCritic:
         if self.gait:
             self.gait.enter(stage)
-        for view in (self.actor_view, self.critic_view):
-            if self.codes is not None:
-                view.tell(self.codes[stage.start : stage.stop, None])
+        if self.codes is not None:
+            self.actor_inputs.set_codes(self.codes[stage.start : stage.stop, None])
+            self.critic_inputs.set_codes(self.codes[stage.start : stage.stop, None])
         learner = self._new_learner(len(stage))
         for own, carried in zip(self._shared(learner), self.carried, strict=False):
             own.copy_(carried)
         return learner
 
     @torch.no_grad()
-    def start_again(self, learner: Learner, which: Tensor) -> None:
+    def start_again(self, learner: ActorCritic, which: Tensor) -> None:
         """Give the skills in the mask `which` new parameters, apart from those that they share."""
         fresh = self._new_learner(learner.count).actor.parameters()
         first = len(learner.actor.weights) if self.config.sharing == "weights" else 0
         for own, new in zip(learner.actor.parameters()[first:], fresh[first:], strict=True):
             own[which] = new[which]
 
-    def keep(self, learner: Learner) -> None:
+    def keep(self, learner: ActorCritic) -> None:
         self.carried = [own.detach() for own in self._shared(learner)]
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -70,38 +77,42 @@ class Sharing:
         if self.codes is not None or not self.carried:
             return {}
         found = {f"parameter_{number}": own for number, own in enumerate(self.carried)}
-        for role, view in (("actor", self.actor_view), ("critic", self.critic_view)):
-            found |= {f"{role}_{name}": torch.as_tensor(getattr(view.normaliser, name)) for name in MOMENTS}
+        for role, normaliser in self._normalisers().items():
+            found |= {f"{role}_{name}": torch.as_tensor(value) for name, value in normaliser.state_dict().items()}
         return {name: tensor.cpu().numpy() for name, tensor in found.items()}
 
     def _inherit(self, kept: dict[str, Tensor]) -> None:
-        self.carried = [kept[f"parameter_{number}"] for number in range(len(kept) - 2 * len(MOMENTS))]
-        for role, view in (("actor", self.actor_view), ("critic", self.critic_view)):
-            vars(view.normaliser).update({name: kept[f"{role}_{name}"] for name in MOMENTS})
-            view.normaliser.count = int(view.normaliser.count)
+        self.carried = [kept[f"parameter_{number}"] for number in range(len(kept)) if f"parameter_{number}" in kept]
+        for role, normaliser in self._normalisers().items():
+            state = {name: kept[f"{role}_{name}"] for name in normaliser.saved}
+            normaliser.load_state_dict(state | {"count": int(state["count"])})
 
-    def _view(self, arena: Arena, columns: list[int]) -> View:
-        columns, frame = heading_frame(arena.env, columns) if self.config.frame == "body" else (columns, None)
-        return View(columns, self.generator.device, frame, 0 if self.codes is None else self.codes.shape[1])
+    def _normalisers(self) -> dict[str, Normaliser]:
+        return {"actor": self.actor_inputs.normaliser, "critic": self.critic_inputs.normaliser}
 
-    def _shared(self, learner: Learner) -> list[Tensor]:
+    def _inputs(self, collector: Collector, columns: list[int]) -> Inputs:
+        columns, frame = heading_frame(collector.env, columns) if self.config.frame == "body" else (columns, None)
+        return Inputs(columns, collector.device, frame, 0 if self.codes is None else self.codes.shape[1])
+
+    def _shared(self, learner: ActorCritic) -> list[Tensor]:
         """A skill's own biases are not among them, or each new skill would start as a twin."""
         if self.config.sharing == "none":
             return []
         own_biases = self.config.sharing == "weights"
         return [own for net in learner.networks for own in (net.weights if own_biases else net.parameters())]
 
-    def _new_learner(self, count: int) -> Learner:
-        config, views = self.config, (self.actor_view, self.critic_view)
+    def _new_learner(self, count: int) -> ActorCritic:
+        config = self.config
         copies = {"none": (count, count), "weights": (1, count)}.get(config.sharing, (1, 1))
-        learner: Learner
+        shape = Architecture(self.actor_inputs, self.critic_inputs, self.actions, count, copies)
+        learner: ActorCritic
         if config.learner == "sac":
-            learner = SAC(count, copies, views, self.actions, Squashed(config.noise_memory), config, self.generator)
+            learner = SAC(shape, part_of(config, SACConfig), self.generator)
         else:
             first_noise = config.last_noise if self.gait and self.carried else config.first_noise
-            policy = Gaussian(first_noise, config.last_noise, config.noise_memory)
-            learner = PPO(count, copies, views, self.actions, policy, config, self.generator)
-        for network in learner.networks[:3]:  # those that read a view
+            noise = Gaussian(first_noise, config.last_noise, config.noise_memory)
+            learner = PPO(shape, noise, part_of(config, PPOConfig), self.generator)
+        for network in learner.networks[:3]:  # those that read the state
             if self.gait:
                 network.weights[0][:, -self.gait.code_width :].detach().mul_(self.gait.emphasis)
             elif config.sharing == "weights":  # a skill's first biases are its code, which must differ from the start

@@ -1,6 +1,5 @@
 """The one batched stepping interface."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -11,6 +10,8 @@ from gymnasium import spaces
 from torch import Tensor
 
 CPU = torch.device("cpu")
+
+Box = tuple[tuple[float, float], tuple[float, float]]  # x range, y range
 
 
 class Outcome(NamedTuple):
@@ -47,11 +48,13 @@ class BatchEnv(ABC):
     object_columns: range = range(0)  # the position of something that the body can move
     contact_columns: range = range(0)
     orientation: Orientation | None = None
+    walls: tuple[Box, ...] = ()  # for maps
     control_period: float | None = None  # seconds that a step stands for
     releases_gil = False  # if so, learning can go on while it steps
 
     def __init__(self, size: int, seed: int, device: torch.device = CPU) -> None:
-        self.size, self.device = size, device
+        self.size = size
+        self.device = device
         self.time_limit = 2**62
         self.rng = np.random.default_rng(seed)
         self.age = torch.zeros(size, dtype=torch.long, device=device)
@@ -107,10 +110,12 @@ class BatchEnv(ABC):
 
     def state_dict(self) -> dict[str, Any]:
         """What `load_state_dict` needs to carry on from here, as tensors and plain values."""
-        return {"state": self.state, "age": self.age, "rng": json.dumps(self.rng.bit_generator.state)}
+        return {"state": self.state, "age": self.age, "rng": self.rng.bit_generator.state}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        self.state, self.age, self.rng.bit_generator.state = saved["state"], saved["age"], json.loads(saved["rng"])
+        self.state = saved["state"]
+        self.age = saved["age"]
+        self.rng.bit_generator.state = saved["rng"]
 
     def risk(self, state: Tensor) -> Tensor:
         """How near states [..., columns] are to a fall, from 0 to about 1. Optional."""

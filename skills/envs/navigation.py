@@ -1,6 +1,6 @@
 """Visit goals in order, with any body that has a position."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from wurl.errors import WurlError
+from wurl.skills.config.options import Route
 from wurl.skills.envs.base import BatchEnv, Outcome, unbounded
 from wurl.skills.envs.wrappers import Wrapper
 
@@ -17,18 +18,12 @@ GOAL_REWARD = 50.0
 class Navigation(Wrapper):
     """The observation is the body's, followed by the offset from the body to its current goal.
 
-    `goals` are points, or a number of them that each episode draws afresh, each within `reach` of the one before.
+    The route's goals are points, or a number of them that each episode draws afresh.
     """
 
-    def __init__(
-        self,
-        body: BatchEnv,
-        goals: Sequence[Sequence[float]] | int,
-        step_reward: float = 0,
-        radius: float = 1,
-        reach: float = 4,
-    ) -> None:
+    def __init__(self, body: BatchEnv, route: Route) -> None:
         super().__init__(body)
+        goals = route.goals
         self.width = len(body.position_columns)
         if not self.width:
             raise WurlError("goals need an environment with a position; put x_position and y_position in its info")
@@ -36,16 +31,20 @@ class Navigation(Wrapper):
         points = np.zeros((goals, self.width)) if isinstance(goals, int) else np.array(goals, np.float32)
         if points.shape[1] != self.width:
             raise WurlError(f"each goal needs {self.width} numbers, as the position has; got {points.shape[1]}")
-        self.step_reward, self.radius, self.reach = step_reward, radius, reach
+        self.step_reward = route.step_reward
+        self.radius = route.radius
+        self.reach = route.reach
         self.goals = self._tensor(points).expand(self.size, -1, -1)
-        self.observation_space, self.column_names = unbounded(body.observation_size + self.width), [*body.column_names]
+        self.observation_space = unbounded(body.observation_size + self.width)
+        self.column_names = [*body.column_names]
         self.offset_columns = slice(body.observation_size, self.observation_size)
         shift = self.width * (body.position_columns.start >= body.observation_size)  # it comes after the offset
         self.position_columns = range(body.position_columns.start + shift, body.position_columns.stop + shift)
         self.column_names[body.observation_size : body.observation_size] = ["goal.x", "goal.y"][: self.width]
         if body.orientation:
             self.orientation = body.orientation._replace(offsets=(range(body.observation_size, self.observation_size),))
-        self.reached, self.rows = torch.zeros_like(self.age), torch.arange(self.size, device=self.device)
+        self.reached = torch.zeros_like(self.age)
+        self.rows = torch.arange(self.size, device=self.device)
         self._measure_route()
         self._observe()
 
@@ -83,7 +82,8 @@ class Navigation(Wrapper):
         self.state = torch.cat([body.observation, self._offset(), body.state[:, body.observation_size :]], 1)
 
     def _step(self, action: Tensor) -> Outcome:
-        outcome, count = self.body.step(action), self.goals.shape[1]
+        outcome = self.body.step(action)
+        count = self.goals.shape[1]
         arrived = (self._offset().norm(dim=1) <= self.radius) & (self.reached < count)
         self.reached = self.reached + arrived
         self._observe()
@@ -95,7 +95,8 @@ class Navigation(Wrapper):
         return super().state_dict() | {"reached": self.reached, "goals": self.goals}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        self.reached, self.goals = saved["reached"], saved["goals"]
+        self.reached = saved["reached"]
+        self.goals = saved["goals"]
         self._measure_route()
         super().load_state_dict(saved)
 

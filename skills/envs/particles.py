@@ -13,7 +13,8 @@ class Particle(BatchEnv):
 
     def __init__(self, size: int, seed: int, device: torch.device = CPU) -> None:
         super().__init__(size, seed, device)
-        self.observation_space, self.action_space = unbounded(4), spaces.Box(-1, 1, (2,))
+        self.observation_space = unbounded(4)
+        self.action_space = spaces.Box(-1, 1, (2,))
         self.column_names = ["x", "y", "vx", "vy"]
         self.state = self.start_state = self._tensor([*self.start, 0, 0]).expand(size, 4)
 
@@ -28,7 +29,8 @@ class Particle(BatchEnv):
 class FreeRun(Particle):
     """An open plane. The action is an acceleration, and the speed is capped at 1."""
 
-    start, control_period = (0, 0), 0.1
+    start = (0, 0)
+    control_period = 0.1
 
     def _step(self, action: Tensor) -> Outcome:
         position, velocity = self.state.chunk(2, 1)
@@ -44,8 +46,9 @@ class FreeRun(Particle):
 class TreeMaze(Particle):
     """A corridor that forks twice, to four leaves. There is no momentum, and the point slides along walls."""
 
-    start, control_period = (1, 0.1), 0.33
-    WALLS = (  # (x range, y range)
+    start = (1, 0.1)
+    control_period = 0.33
+    walls = (  # (x range, y range)
         ((0, 0.9), (0, 0.5)),
         ((1.1, 2), (0, 0.5)),
         ((0, 0.3), (0.5, 1.3)),
@@ -59,7 +62,7 @@ class TreeMaze(Particle):
 
     def __init__(self, size: int, seed: int, device: torch.device = CPU) -> None:
         super().__init__(size, seed, device)
-        self.low, self.high = self._tensor(self.WALLS).permute(2, 1, 0)  # each [axis, wall]
+        self.low, self.high = self._tensor(self.walls).permute(2, 1, 0)  # each [axis, wall]
 
     def _step(self, action: Tensor) -> Outcome:
         velocity = 0.33 * action.clamp(-1, 1)

@@ -1,8 +1,10 @@
 """What a batch of simulations did."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from torch import Tensor
+
+from wurl.errors import WurlError
 
 
 class Rollout(NamedTuple):
@@ -24,6 +26,12 @@ class Rollout(NamedTuple):
     @property
     def in_first_episode(self) -> Tensor:
         return self.done.cumsum(1) - self.done.long() == 0
+
+    def checked(self) -> Self:
+        """For whatever learns from the environment's own reward."""
+        if not self.reward.isfinite().all():
+            raise WurlError("the environment returned a reward of NaN or infinity")
+        return self
 
 
 def by_skill(values: Tensor, skills: int) -> Tensor:

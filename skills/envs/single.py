@@ -15,7 +15,8 @@ class SingleEnv(gymnasium.Env):
         if render_mode is not None:
             raise WurlError(f"{name} does not render; got render_mode={render_mode!r}")
         self.batch = make_env(name, arguments, 1, 0)
-        self.observation_space, self.action_space = self.batch.observation_space, self.batch.action_space
+        self.observation_space = self.batch.observation_space
+        self.action_space = self.batch.action_space
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)

@@ -20,8 +20,10 @@ FACTS_OF_COLUMNS = "position_columns", "object_columns", "contact_columns"
 class Wrapper(BatchEnv):
     def __init__(self, body: BatchEnv) -> None:
         super().__init__(body.size, 0, body.device)
-        self.body, self.rng = body, body.rng
-        vars(self).update({name: getattr(body, name) for name in (*FACTS, *FACTS_OF_COLUMNS)})
+        self.body = body
+        self.rng = body.rng
+        for name in (*FACTS, *FACTS_OF_COLUMNS):
+            setattr(self, name, getattr(body, name))
         body.time_limit = self.time_limit  # the wrapper gets a limit of its own
 
     @abstractmethod
@@ -79,7 +81,8 @@ class Computed(Wrapper):
 
     def __init__(self, body: BatchEnv, name: str) -> None:
         super().__init__(body)
-        self.name, self.function = name, function_named(name, "features function", "observation")
+        self.name = name
+        self.function = function_named(name, "features function", "observation")
         self._observe()
         added = range(self.state.shape[1] - body.state.shape[1])
         self.column_names = [*body.column_names, *(f"{name}[{column}]" for column in added)]
@@ -118,7 +121,8 @@ class Odometer(Wrapper):
         super()._reset(rows)
 
     def _step(self, action: Tensor) -> Outcome:
-        before, outcome = self.body.state, self.body.step(action)
+        before = self.body.state
+        outcome = self.body.step(action)
         moves = own_moves(self.body, before, self.body.state)
         self.travelled = self.travelled + moves * moves.new_tensor([1, 1, self.facing.radius])
         self._observe()

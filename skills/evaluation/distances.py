@@ -8,7 +8,7 @@ from torch import Tensor
 
 from wurl.estimators import exact_wasserstein
 from wurl.skills.envs.rollout import Rollout
-from wurl.skills.models.networks import Normaliser
+from wurl.skills.models.normalisers import Normaliser
 from wurl.skills.rewards.sketches import GOLDEN, HARDLY, SKETCH, resample
 
 WD_STATES = 500  # of each skill

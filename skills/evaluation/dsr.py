@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wurl.skills.models.networks import Adam, Normaliser, StackedMLP
+from wurl.skills.models.networks import Adam, StackedMLP
+from wurl.skills.models.normalisers import Normaliser
 from wurl.skills.rewards.sketches import resample
 
 STATES = 4096  # of each skill, to train on

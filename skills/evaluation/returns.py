@@ -15,7 +15,7 @@ from wurl.skills.evaluation.constants import constant_actions, unless_it_breaks
 from wurl.skills.evaluation.starts import SharedStarts
 from wurl.skills.evaluation.trajectories import as_policy, fall_rate
 from wurl.skills.evaluation.verdicts import task_verdict
-from wurl.skills.training.collector import check_rewards, collect_episodes
+from wurl.skills.training.collector import collect_episodes
 
 EPISODES = 50
 CANDIDATES = 9  # constant actions, of which the best is the control
@@ -29,7 +29,7 @@ Scored = tuple[dict[str, float], Rollout]
 
 def score_policy(act: Act, task_id: str, task_kwargs: dict, seed: int, episodes: int | None = None) -> Scored:
     with closing(make_env(task_id, task_kwargs, episodes or EPISODES, seed + HELD_OUT)) as task:
-        rollout = check_rewards(collect_episodes(task, as_policy(task, act)), task_id)
+        rollout = collect_episodes(task, as_policy(task, act)).checked()
     live = rollout.in_first_episode
     returns = _returns(rollout)
     scores = {"return": returns.mean(), "return_std": returns.std(), "episode_steps": live.sum(1).double().mean()}

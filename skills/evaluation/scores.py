@@ -9,9 +9,10 @@ import torch
 from gymnasium import spaces
 from torch import Tensor
 
+from wurl.skills.config.environments import record
 from wurl.skills.config.options import HELD_OUT
 from wurl.skills.envs.base import named_columns
-from wurl.skills.envs.catalog import PARTICLES, make_env
+from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.columns import feature_columns
 from wurl.skills.envs.rollout import Rollout
 from wurl.skills.evaluation.cards import Card, behaviour_card, neighbour_cards, rounded
@@ -70,7 +71,7 @@ def evaluate(
 ) -> Evaluation:
     """`bounds` are the lowest and the highest action of the skills, where those are not the environment's."""
     seed += HELD_OUT
-    episodes = episodes or max(EPISODES, CHEAP_EPISODES // skills if env_id in PARTICLES else 0)
+    episodes = episodes or max(EPISODES, CHEAP_EPISODES // skills if record(env_id).tensors else 0)
     size = skills * max(episodes, _coverage_episodes(skills))
     with closing(make_env(env_id, env_kwargs, size, seed, at_most=episode_steps, features=features)) as env:
         usable = spaces.Box(bounds[0].cpu().numpy(), bounds[1].cpu().numpy()) if bounds else env.action_space

@@ -11,8 +11,9 @@ from wurl.estimators.dual import RandomFeatures
 from wurl.skills.config.functions import function_named
 from wurl.skills.config.guided import EMBEDDINGS
 from wurl.skills.guided.episodes import Episodes
-from wurl.skills.models.networks import Normaliser
-from wurl.skills.training.sampler import Arena
+from wurl.skills.models.normalisers import Normaliser
+from wurl.skills.models.state import Stateful
+from wurl.skills.training.collector import Collector
 
 FREQUENCIES = 128
 
@@ -20,20 +21,22 @@ FREQUENCIES = 128
 NEEDS = {"state-action-visits": "actions", "actions": "actions", "total-reward": "rewards", "reward-to-go": "rewards"}
 
 
-class Embedding:
+class Embedding(Stateful):
     """Maps `Episodes` to [n, d]. The first ones that it sees fix the units of the visit frequencies."""
 
-    def __init__(self, name: str, arena: Arena, generator: torch.Generator) -> None:
-        self.name, self.arena, self.generator = name, arena, generator
+    saved = ("normalise",)
+
+    def __init__(self, name: str, collector: Collector, generator: torch.Generator) -> None:
+        self.name = name
+        self.collector = collector
+        self.generator = generator
         self.function = (
             None if name in EMBEDDINGS else function_named(name, "embedding", "observations", "actions", "rewards")
         )
         self.width: int | None = None
-        visited = len(arena.feature_columns) + len(arena.low) * (name == "state-action-visits")
-        self.normalise, self.waves = (
-            Normaliser(visited, arena.env.device),
-            RandomFeatures(visited, FREQUENCIES, generator),
-        )
+        visited = len(collector.feature_columns) + len(collector.low) * (name == "state-action-visits")
+        self.normalise = Normaliser(visited, collector.device)
+        self.waves = RandomFeatures(visited, FREQUENCIES, generator)
 
     @property
     def identity(self) -> str:
@@ -48,12 +51,12 @@ class Embedding:
     def __call__(self, episodes: Episodes) -> Tensor:
         match self.name:
             case "final-state":
-                return self.arena.features(episodes.states[torch.arange(len(episodes.lengths)), episodes.lengths])
+                return self.collector.features(episodes.states[torch.arange(len(episodes.lengths)), episodes.lengths])
             case "state-visits":
-                return self._visits(self.arena.features(episodes.states[:, :-1]), episodes)
+                return self._visits(self.collector.features(episodes.states[:, :-1]), episodes)
             case "state-action-visits":
                 return self._visits(
-                    torch.cat([self.arena.features(episodes.states[:, :-1]), episodes.actions], -1), episodes
+                    torch.cat([self.collector.features(episodes.states[:, :-1]), episodes.actions], -1), episodes
                 )
             case "actions":
                 return episodes.actions.flatten(1)
@@ -65,15 +68,15 @@ class Embedding:
 
     def _visits(self, points: Tensor, episodes: Episodes) -> Tensor:
         """A histogram cannot cover a continuous space, so the frequencies are held as their Fourier coefficients."""
-        live, width = episodes.live, points.shape[-1]
+        live = episodes.live
         if not self.normalise.count:
             self.normalise.update(points[live])
         shares = live / episodes.lengths[:, None]
-        return (shares[:, None] @ self.waves(self.normalise(points), bandwidth=width**0.5))[:, 0]
+        return (shares[:, None] @ self.waves(self.normalise(points), bandwidth=points.shape[-1] ** 0.5))[:, 0]
 
     def _call_function(self, states: Tensor, actions: Tensor, rewards: Tensor, steps: Tensor) -> Tensor:
         assert self.function
-        parts = states[: steps + 1, : self.arena.env.observation_size], actions[:steps], rewards[:steps]
+        parts = states[: steps + 1, : self.collector.env.observation_size], actions[:steps], rewards[:steps]
         returned = self.function(*(part.numpy().copy() for part in parts))
         try:
             vector = torch.from_numpy(np.array(returned, np.float32).ravel())

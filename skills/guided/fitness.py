@@ -8,9 +8,14 @@ from torch import Tensor
 
 from wurl.estimators.dual import distances
 from wurl.skills.config.guided import Exploring, Imitating
-from wurl.skills.guided.measure import Measure, spread
+from wurl.skills.config.parts import part_of
+from wurl.skills.guided.measure import Measure, MeasureConfig, spread
+from wurl.skills.models.state import Stateful
 
-BASE, NEIGHBOURS = 300, 10
+Terms = dict[str, Tensor]  # each member's fitness is their sum
+
+BASE = 300
+NEIGHBOURS = 10
 NOVEL = 0.35  # the cost scale, as a share of the farthest that a generation has been from the first
 
 # For densities p of the population and q of the base, the derivative of each divergence D(p, q) with respect to p.
@@ -22,19 +27,25 @@ DIVERGENCES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 }
 
 
-class Novelty:
+class Novelty(Stateful):
     """Pays a member for its share of the distance between its generation and an even sample of all earlier ones."""
 
-    def __init__(self, options: Exploring, generator: torch.Generator) -> None:
-        self.options, self.generator, self.generations = options, generator, 0
-        self.reach = self.gain = 0.0
+    saved = ("generations", "reach", "gain", "first_return", "origin", "base")
 
-    def __call__(self, embeddings: Tensor, returns: Tensor, progress: float) -> Tensor:
+    def __init__(self, options: Exploring, generator: torch.Generator) -> None:
+        self.options = options
+        self.generator = generator
+        self.generations = 0
+        self.reach = self.gain = self.first_return = 0.0
+        self.origin = self.base = torch.empty(0)
+
+    def __call__(self, embeddings: Tensor, returns: Tensor, progress: float) -> Terms:
         options = self.options
         if options.regulariser == "none" or progress >= options.exploration:
-            return returns
+            return {"task": returns}
         if not self.generations:
-            self.origin, self.first_return = embeddings.mean(0), float(returns.mean())
+            self.origin = embeddings.mean(0)
+            self.first_return = float(returns.mean())
             self.base = self._draw(embeddings, BASE)
         # How far behaviour and return have come since the start gives each its unit.
         self.reach = max(self.reach, spread(embeddings, self.origin))
@@ -42,17 +53,19 @@ class Novelty:
         fading = min(1, 3 * (1 - progress / options.exploration))
         if options.regulariser == "nsr":  # Conti et al. (2018): the mean of the two ranks
             novelty = distances(embeddings, self.base.unique(dim=0)).sort().values[:, :NEIGHBOURS].mean(1)
-            fitness = _ranks(returns) + fading * _ranks(novelty)
+            terms = {"task": _ranks(returns), "nsr": fading * _ranks(novelty)}
         else:
             weight = (self.gain or 1) if options.weight is None else options.weight
-            fitness = returns + fading * weight * self._credit(embeddings)
+            terms = {"task": returns, options.regulariser: fading * weight * self._credit(embeddings)}
         self._remember(embeddings)
-        return fitness
+        return terms
 
     def _credit(self, embeddings: Tensor) -> Tensor:
         # Beyond the cost scale, farther is no more novel: otherwise running away would pay best.
         scale = NOVEL * self.reach
-        measure = Measure(self.options, lambda gap: gap.clamp_max(1), scale, embeddings, self.generator)
+        measure = Measure(
+            part_of(self.options, MeasureConfig), lambda gap: gap.clamp_max(1), scale, embeddings, self.generator
+        )
         if self.options.regulariser == "wasserstein":
             return measure.credit(embeddings, self.base)
         width = self.options.bandwidth or measure.scale / 2
@@ -69,21 +82,24 @@ class Novelty:
         return embeddings[torch.randint(len(embeddings), (count,), generator=self.generator)]
 
 
-class Likeness:
+class ImitationCost(Stateful):
     """Charges a member for its share of the distance between its generation and the expert's episodes."""
 
     def __init__(self, options: Imitating, expert: Tensor, generator: torch.Generator) -> None:
-        self.options, self.expert, self.generator = options, expert, generator
+        self.options = options
+        self.expert = expert
+        self.generator = generator
         self.distance = math.nan  # of the latest generation, in the embedding's units
 
-    def __call__(self, embeddings: Tensor, returns: Tensor, progress: float) -> Tensor:
+    def __call__(self, embeddings: Tensor, returns: Tensor, progress: float) -> Terms:
         scale = float(distances(embeddings, self.expert).mean())
-        measure = Measure(self.options, lambda gap: gap, scale, embeddings, self.generator)
-        credit, paid = measure.credit(embeddings, self.expert), self.options.task_weight * returns
+        measure = Measure(part_of(self.options, MeasureConfig), lambda gap: gap, scale, embeddings, self.generator)
+        credit = measure.credit(embeddings, self.expert)
         self.distance = float(credit.mean()) * measure.scale
         # By default the two terms sway the ranking equally, at a task weight of 1.
         even = float(returns.std() / (credit.std() + 1e-12)) if self.options.task_weight else 1
-        return paid - ((even or 1) if self.options.weight is None else self.options.weight) * credit
+        weight = (even or 1) if self.options.weight is None else self.options.weight
+        return {"task": self.options.task_weight * returns, "imitation": -weight * credit}
 
 
 def _density(points: Tensor, sample: Tensor, width: float) -> Tensor:

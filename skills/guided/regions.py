@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 
 from wurl.skills.config.guided import TrustRegionTraining
+from wurl.skills.config.parts import part_of
 from wurl.skills.envs.rollout import Rollout
 from wurl.skills.guided.embeddings import Embedding
 from wurl.skills.guided.episodes import Episodes
-from wurl.skills.guided.measure import Measure, spread
+from wurl.skills.guided.measure import Measure, MeasureConfig, spread
 from wurl.skills.learners.trpo import Normal
 from wurl.skills.models.frozen import scale_action
 
@@ -17,12 +18,12 @@ MOST_SEGMENTS = 256  # estimates cost the square of this
 
 
 class KLRegion:
-    def __init__(self, options: TrustRegionTraining, old: Normal) -> None:
-        self.old, self.reach = old, options.radius or KL_RADIUS
+    def __init__(self, radius: float | None, old: Normal) -> None:
+        self.old = old
+        self.reach = radius or KL_RADIUS
 
     def local(self, new: Normal) -> Tensor:
-        ratio, shift = self.old.deviation / new.deviation, (new.mean - self.old.mean) / new.deviation
-        return ((ratio.square() + shift.square() - 1) / 2 - ratio.log()).sum(-1).mean()
+        return self.old.kl(new)
 
     def contains(self, new: Normal) -> bool:
         return bool(self.local(new) <= self.reach)
@@ -42,19 +43,22 @@ class WassersteinRegion:
         old: Normal,
         last_limit: float | None,
     ) -> None:
-        self.old, self.action, self.embedding = old, rollout.action, embedding
-        self.steps, radius = (
-            min(options.segment_steps, options.rollout_steps),
-            options.radius or JITTER * options.first_noise,
-        )
+        self.old = old
+        self.action = rollout.action
+        self.embedding = embedding
+        self.steps = min(options.segment_steps, options.rollout_steps)
+        radius = options.radius or JITTER * options.first_noise
         self.segments = Episodes.first_of(Rollout(*map(self._cut, rollout)))
         if embedding.name == "actions":
-            self.before, self.reach = self._embed(old), radius**2
+            self.before = self._embed(old)
+            self.reach = radius**2
         else:  # a step may change the actions by more, if the embedding hardly shows it
-            clipped = embedding.arena.to_env(self.segments.actions) * self.segments.live[..., None]
-            self.before, self.reach = embedding(self.segments._replace(actions=clipped)), (2 * radius) ** 2
+            clipped = embedding.collector.to_env(self.segments.actions) * self.segments.live[..., None]
+            self.before = embedding(self.segments._replace(actions=clipped))
+            self.reach = (2 * radius) ** 2
+        config = part_of(options, MeasureConfig)
         self.measure = Measure(
-            options, lambda gap: gap.square() / 2, spread(self.before), self.before, embedding.generator
+            config, lambda gap: gap.square() / 2, spread(self.before), self.before, embedding.generator
         )
         self.own = self._distance(self.before, self.before)
         jitter = torch.randn(old.mean.shape, generator=embedding.generator)
@@ -76,10 +80,11 @@ class WassersteinRegion:
 
     def _embed(self, new: Normal) -> Tensor:
         """The embeddings that the new policy would have given."""
-        live, arena = self.segments.live, self.embedding.arena
+        live = self.segments.live
+        collector = self.embedding.collector
         if self.embedding.name == "actions":  # its own actions in the same states, with the same noise
             actions = new.mean + new.deviation * (self.action - self.old.mean) / self.old.deviation
-            actions = self._cut(scale_action(actions, arena.low, arena.high)) * live[..., None]
+            actions = self._cut(scale_action(actions, collector.low, collector.high)) * live[..., None]
             return self.embedding(self.segments._replace(actions=actions))
         # States and rewards cannot be replayed, so the segments are drawn again by how much likelier they became.
         gain = (self._cut(new.log_probability(self.action) - self.old.log_probability(self.action)) * live).sum(1)

@@ -1,80 +1,82 @@
 """Proximal policy optimisation (Schulman et al., 2017) of k policies as one batch."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
-from wurl.skills.config.options import OnPolicy
 from wurl.skills.envs.rollout import Rollout, by_skill
-from wurl.skills.learners.base import Behaviour, Learner
-from wurl.skills.learners.policies import Likelihood
-from wurl.skills.models.inputs import View
+from wurl.skills.learners.actor_critic import ActorCritic, Architecture, Snapshot, annealed
+from wurl.skills.learners.advantages import advantages
+from wurl.skills.learners.base import Diagnostics, explained_variance
+from wurl.skills.learners.distributions import Likelihood
 from wurl.skills.models.networks import Adam, StackedMLP
 
 CLIP = 0.2
 
 
-def advantages(rollout: Rollout, value: Tensor, next_value: Tensor, discount: float, gae_lambda: float) -> Tensor:
-    """A_t = r_t + g_t V(s'_t) - V(s_t) + lambda g_t A_(t+1), with g_t = discount^duration.
-
-    Termination zeroes V(s'). A time limit keeps it, and only stops the sum from running into the next episode.
-    """
-    discounts = discount**rollout.duration
-    errors = rollout.reward + discounts * ~rollout.terminated * next_value - value
-    decays = gae_lambda * discounts * ~rollout.done
-    sums = [torch.zeros_like(errors[:, 0])]
-    for error, decay in zip(errors.unbind(1)[::-1], decays.unbind(1)[::-1], strict=True):
-        sums.append(torch.addcmul(error, decay, sums[-1]))
-    return torch.stack(sums[:0:-1], 1)
+class PPOConfig(NamedTuple):
+    hidden: tuple[int, ...]
+    learning_rate: float
+    epochs: int
+    minibatches: int
+    discount: float
+    gae_lambda: float
 
 
-class PPO(Learner):
-    policy: Likelihood
+class PPO(ActorCritic):
+    distribution: Likelihood
+    overlaps = True
 
     def __init__(
-        self,
-        count: int,
-        copies: tuple[int, int],
-        views: tuple[View, View],
-        outputs: int,
-        policy: Likelihood,
-        options: OnPolicy,
-        generator: torch.Generator,
+        self, shape: Architecture, distribution: Likelihood, config: PPOConfig, generator: torch.Generator
     ) -> None:
-        """`copies` of the weights and of the biases: `count`, or 1 to share."""
-        super().__init__(count, views, options, generator)
-        self.policy = policy
-        self.actor = StackedMLP([self.actor_view.width, *options.hidden, outputs], *copies, 0.01, generator)
-        self.critic = StackedMLP([self.critic_view.width, *options.hidden, 1], *copies, 0.1, generator)
+        super().__init__(shape, distribution, generator)
+        self.config = config
+        self.actor = StackedMLP(
+            [self.actor_inputs.width, *config.hidden, shape.outputs], *shape.copies, 0.01, generator
+        )
+        self.critic = StackedMLP([self.critic_inputs.width, *config.hidden, 1], *shape.copies, 0.1, generator)
         self.networks = [self.actor, self.critic]
         self.optimiser = Adam([*self.actor.parameters(), *self.critic.parameters()])
 
-    def update(self, rollout: Rollout, behaviour: Behaviour) -> None:
-        learning_rate = self.learning_rate(behaviour.progress)
-        batch = self._prepare(rollout, behaviour)
-        for _ in range(self.options.epochs):
+    def update(self, rollout: Rollout, behaviour: Snapshot, progress: float) -> Diagnostics:
+        """The losses, the KL and the clip fraction are those of the last minibatch."""
+        batch, explained = self._prepare(rollout, behaviour, progress)
+        for _ in range(self.config.epochs):
             order = torch.randperm(batch[0].shape[1], generator=self.shuffler, device=self.shuffler.device)
-            for rows in order.chunk(self.options.minibatches):
-                loss = self._loss([field.index_select(1, rows) for field in batch], behaviour.progress)
-                self.optimiser.minimise(loss, learning_rate)
-        self.watch(rollout)
+            for rows in order.chunk(self.config.minibatches):
+                value_loss, gain, ratio = self._step([field.index_select(1, rows) for field in batch], progress)
+        self.update_normalisers(rollout)
+        return {
+            "policy_loss": -gain,
+            "value_loss": value_loss,
+            "kl": (ratio - 1 - ratio.clamp_min(1e-9).log()).mean(),
+            "clip_fraction": ((ratio - 1).abs() > CLIP).float().mean(),
+            "explained_variance": explained,
+        }
 
     @torch.no_grad()
-    def _prepare(self, rollout: Rollout, behaviour: Behaviour) -> list[Tensor]:
+    def _prepare(self, rollout: Rollout, behaviour: Snapshot, progress: float) -> tuple[list[Tensor], Tensor]:
         state, action, next_state = (by_skill(field, self.count) for field in rollout[:3])
-        judged = self.critic_view(state)
-        value, next_value = (self.critic(x).view_as(rollout.reward) for x in (judged, self.critic_view(next_state)))
-        advantage = advantages(rollout, value, next_value, self.options.discount, self.options.gae_lambda)
-        target, advantage = by_skill(advantage + value, self.count), by_skill(advantage, self.count)
+        critic_input = self.critic_inputs(state)
+        value = self.critic(critic_input).view_as(rollout.reward)
+        next_value = self.critic(self.critic_inputs(next_state)).view_as(value)
+        advantage = advantages(rollout, value, next_value, self.config.discount, self.config.gae_lambda)
+        target = advantage + value
         pooled = advantage.view(len(self.actor.biases[0]), -1)  # policies that share everything are one
         pooled = pooled - pooled.mean(1, keepdim=True)
-        advantage = (pooled / (pooled.square().mean(1, keepdim=True).sqrt() + 1e-8)).view_as(advantage)
-        old = self.policy.log_probability(behaviour.actor(behaviour.view(state)), action, behaviour.progress)
-        return [self.actor_view(state), judged, action, old, advantage, target]
+        advantage = (pooled / (pooled.square().mean(1, keepdim=True).sqrt() + 1e-8)).view(self.count, -1)
+        old = self.distribution.log_probability(behaviour.actor(behaviour.inputs(state)), action, progress)
+        batch = [self.actor_inputs(state), critic_input, action, old, advantage, by_skill(target, self.count)]
+        return batch, explained_variance(value, target)
 
-    def _loss(self, batch: list[Tensor], progress: float) -> Tensor:
-        seen, judged, action, old_log_probability, advantage, target = batch
-        output = self.actor(seen)
-        ratio = (self.policy.log_probability(output, action, progress) - old_log_probability).clamp_max(2).exp()
+    def _step(self, batch: list[Tensor], progress: float) -> tuple[Tensor, Tensor, Tensor]:
+        actor_input, critic_input, action, old_log_probability, advantage, target = batch
+        output = self.actor(actor_input)
+        ratio = (self.distribution.log_probability(output, action, progress) - old_log_probability).clamp_max(2).exp()
         gain = torch.minimum(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage).mean()
-        error = torch.nn.functional.mse_loss(self.critic(judged).squeeze(-1), target)
-        return error - gain + self.policy.penalty(output, progress)
+        value_loss = torch.nn.functional.mse_loss(self.critic(critic_input).squeeze(-1), target)
+        loss = value_loss - gain + self.distribution.penalty(output, progress)
+        self.optimiser.minimise(loss, annealed(self.config.learning_rate, progress))
+        return value_loss.detach(), gain.detach(), ratio.detach()

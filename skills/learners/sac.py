@@ -1,27 +1,43 @@
 """Soft actor-critic (Haarnoja et al., 2018) of k policies as one batch."""
 
 import math
-from copy import deepcopy
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from wurl.skills.config.options import Pretraining
 from wurl.skills.envs.rollout import Rollout, by_skill
-from wurl.skills.learners.base import Behaviour, Learner
-from wurl.skills.learners.policies import Squashed, fading_noise
+from wurl.skills.learners.actor_critic import ActorCritic, Architecture, Snapshot, annealed
+from wurl.skills.learners.base import Diagnostics, explained_variance
+from wurl.skills.learners.distributions import Squashed, decayed_noise
 from wurl.skills.models.frozen import Frozen
-from wurl.skills.models.inputs import View
 from wurl.skills.models.networks import Adam, StackedMLP, linear, mlp
+from wurl.skills.models.state import Stateful
 
-POLYAK, TEMPERATURE_RATE = 0.005, 0.003
+POLYAK = 0.005
+TEMPERATURE_RATE = 0.003
 
 
-class Replay:
+class SACConfig(NamedTuple):
+    hidden: tuple[int, ...]
+    learning_rate: float
+    epochs: int
+    batch: int
+    replay: int
+    discount: float
+    first_noise: float
+    last_noise: float
+    noise_memory: float
+
+
+class Replay(Stateful):
     """The latest transitions of each of k skills."""
 
+    saved = ("fields", "written")
+
     def __init__(self, capacity: int) -> None:
-        self.capacity, self.written = capacity, 0
+        self.capacity = capacity
+        self.written = 0
         self.fields: list[Tensor] = []
 
     def add(self, fields: list[Tensor]) -> None:
@@ -39,76 +55,78 @@ class Replay:
         return [field.index_select(1, rows) for field in self.fields]
 
 
-class SAC(Learner):
+class SAC(ActorCritic):
     """The temperature keeps each policy's entropy at that of the scheduled exploration noise."""
 
-    options: Pretraining
-    policy: Squashed
-    beside_rollouts = False
+    saved = (*ActorCritic.saved, "replay", "targets", "log_temperature")
+    distribution: Squashed
 
-    def __init__(
-        self,
-        count: int,
-        copies: tuple[int, int],
-        views: tuple[View, View],
-        outputs: int,
-        policy: Squashed,
-        options: Pretraining,
-        generator: torch.Generator,
-    ) -> None:
-        super().__init__(count, views, options, generator)
-        self.policy, self.replay = policy, Replay(max(options.batch, options.replay // count))
-        self.actor = StackedMLP([self.actor_view.width, *options.hidden, 2 * outputs], *copies, 0.01, generator)
-        first, *later = options.hidden or (64, 64)
+    def __init__(self, shape: Architecture, config: SACConfig, generator: torch.Generator) -> None:
+        super().__init__(shape, Squashed(config.noise_memory), generator)
+        self.config = config
+        self.replay = Replay(max(config.batch, config.replay // self.count))
+        copies = shape.copies
+        self.actor = StackedMLP([self.actor_inputs.width, *config.hidden, 2 * shape.outputs], *copies, 0.01, generator)
+        widths = [self.critic_inputs.width, *(config.hidden or (64, 64)), 1]
         # A critic's first layer is in two parts, so that the state's part serves for every action tried there.
-        self.critics = [StackedMLP([self.critic_view.width, first, *later, 1], *copies, 0.1, generator) for _ in "12"]
-        self.action_layers = [StackedMLP([outputs, first], copies[0], 1, 0.7, generator) for _ in "12"]
+        self.critics = [StackedMLP(widths, *copies, 0.1, generator) for _ in range(2)]
+        self.action_layers = [StackedMLP([shape.outputs, widths[1]], copies[0], 1, 0.7, generator) for _ in range(2)]
         self.networks = [self.actor, *self.critics, *self.action_layers]
         self.targets: list[list[Tensor]] = []
         self.optimiser = Adam([*self.actor.parameters(), *(own for critic in self._critics() for own in critic)])
-        self.log_temperature = torch.full(
-            (count, 1, 1), math.log(0.1 * (1 - options.discount)), device=generator.device
-        )
+        first = math.log(0.1 * (1 - config.discount))
+        self.log_temperature = torch.full((self.count, 1, 1), first, device=generator.device)
 
     def freeze(self, low: Tensor, high: Tensor) -> Frozen:
-        return self.actor_view.freeze(self.actor, self.count).squashing(low, high)
+        return self.actor_inputs.freeze(self.actor, self.count).squashing(low, high)
 
-    def update(self, rollout: Rollout, behaviour: Behaviour) -> None:
-        options = self.options
-        going_on = options.discount * ~rollout.terminated
-        fields = rollout.state, rollout.action, rollout.next_state, rollout.reward[..., None], going_on[..., None]
+    def update(self, rollout: Rollout, behaviour: Snapshot, progress: float) -> Diagnostics:
+        config = self.config
+        discounts = config.discount * ~rollout.terminated
+        fields = rollout.state, rollout.action, rollout.next_state, rollout.reward[..., None], discounts[..., None]
         self.replay.add([by_skill(field, self.count) for field in fields])
-        self.watch(rollout)
-        for _ in range(math.ceil(options.epochs * rollout.reward.numel() / self.count / options.batch)):
-            self.step(behaviour.progress)
+        self.update_normalisers(rollout)
+        for _ in range(math.ceil(config.epochs * rollout.reward.numel() / self.count / config.batch)):
+            policy_loss, value, target, log_probability = self.step(progress)
+        return {
+            "policy_loss": policy_loss,
+            "value_loss": (value - target).square().mean(),
+            "explained_variance": explained_variance(value, target),
+            "entropy": -log_probability.mean(),
+            "temperature": self.log_temperature.exp().mean(),
+        }
 
-    def step(self, progress: float) -> None:
+    def step(self, progress: float) -> list[Tensor]:
         """One update of the critics, the actor, the temperature and the targets."""
+        config = self.config
         critics = self._critics()
-        self.targets = self.targets or deepcopy([[own.detach() for own in critic] for critic in critics])
-        state, action, next_state, reward, going_on = self.replay.sample(self.options.batch, self.shuffler)
+        self.targets = self.targets or [[own.detach().clone() for own in critic] for critic in critics]
+        state, action, next_state, reward, discounts = self.replay.sample(config.batch, self.shuffler)
         temperature = self.log_temperature.exp()
         with torch.no_grad():
-            next_action, next_log = self.policy.draw(self.actor(self.actor_view(next_state)), self.shuffler)
-            judged = self.critic_view(next_state)
-            values = [_value(target, _first(target, judged), next_action) for target in self.targets]
-            wanted = reward + going_on * (torch.minimum(*values) - temperature * next_log)
+            next_action, next_log = self.distribution.draw(self.actor(self.actor_inputs(next_state)), self.shuffler)
+            critic_input = self.critic_inputs(next_state)
+            next_values = [_value(own, _state_layer(own, critic_input), next_action) for own in self.targets]
+            target = reward + discounts * (torch.minimum(*next_values) - temperature * next_log)
 
-        judged, errors, values = self.critic_view(state), [], []
-        tried, log_probability = self.policy.draw(self.actor(self.actor_view(state)), self.shuffler)
+        critic_input = self.critic_inputs(state)
+        tried, log_probability = self.distribution.draw(self.actor(self.actor_inputs(state)), self.shuffler)
+        value_losses, tried_values = [], []
         for critic in critics:
-            first = _first(critic, judged)
-            errors.append(torch.nn.functional.mse_loss(_value(critic, first, action), wanted))
-            values.append(_value([own.detach() for own in critic], first.detach(), tried))
-        regret = (temperature * log_probability - torch.minimum(*values)).mean()
-        self.optimiser.minimise(errors[0] + errors[1] + regret, self.learning_rate(progress))
+            hidden = _state_layer(critic, critic_input)
+            value = _value(critic, hidden, action)
+            value_losses.append(torch.nn.functional.mse_loss(value, target))
+            tried_values.append(_value([own.detach() for own in critic], hidden.detach(), tried))
+        policy_loss = (temperature * log_probability - torch.minimum(*tried_values)).mean()
+        loss = value_losses[0] + value_losses[1] + policy_loss
+        self.optimiser.minimise(loss, annealed(config.learning_rate, progress))
 
         with torch.no_grad():
-            noise = fading_noise(self.options.first_noise, self.options.last_noise, progress)
-            entropy = action.shape[-1] * math.log(noise)
+            entropy = action.shape[-1] * math.log(decayed_noise(config.first_noise, config.last_noise, progress))
             self.log_temperature += TEMPERATURE_RATE * (log_probability.mean(1, keepdim=True) + entropy).clamp(-1, 1)
-            for target, critic in zip(self.targets, critics, strict=True):
-                torch._foreach_lerp_(target, critic, POLYAK)
+            for slow, critic in zip(self.targets, critics, strict=True):
+                torch._foreach_lerp_(slow, critic, POLYAK)
+        return [own.detach() for own in (policy_loss, value, target, log_probability)]
 
     def _critics(self) -> list[list[Tensor]]:
         """For each: the action's weight, then the weights and the biases of the rest."""
@@ -116,10 +134,10 @@ class SAC(Learner):
         return [layer.weights + critic.parameters() for layer, critic in pairs]
 
 
-def _first(critic: list[Tensor], judged: Tensor) -> Tensor:
-    return linear(judged, critic[1], critic[len(critic) // 2 + 1])
+def _state_layer(critic: list[Tensor], inputs: Tensor) -> Tensor:
+    return linear(inputs, critic[1], critic[len(critic) // 2 + 1])
 
 
-def _value(critic: list[Tensor], first: Tensor, action: Tensor) -> Tensor:
+def _value(critic: list[Tensor], hidden: Tensor, action: Tensor) -> Tensor:
     depth = len(critic) // 2
-    return mlp(linear(action, critic[0], first).relu_(), critic[2 : depth + 1], critic[depth + 2 :])
+    return mlp(linear(action, critic[0], hidden).relu_(), critic[2 : depth + 1], critic[depth + 2 :])

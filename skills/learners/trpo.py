@@ -7,14 +7,28 @@ import torch
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
-from wurl.skills.config.guided import TrustRegionTraining
 from wurl.skills.envs.rollout import Rollout
-from wurl.skills.learners.ppo import advantages
-from wurl.skills.models.inputs import View
+from wurl.skills.learners.advantages import advantages
+from wurl.skills.learners.base import Behaviour, Diagnostics, Learner, explained_variance
+from wurl.skills.models.inputs import Inputs
 from wurl.skills.models.networks import Adam, StackedMLP, mlp
 
 GRADIENT_STEPS = 10
-SHRINK, TRIES = 0.8, 12
+SHRINK = 0.8
+BACKTRACKS = 12
+
+
+class TRPOConfig(NamedTuple):
+    simulations: int
+    hidden: tuple[int, ...]
+    learning_rate: float
+    epochs: int
+    minibatches: int
+    discount: float
+    gae_lambda: float
+    damping: float
+    first_noise: float
+    weight_noise: float
 
 
 class Normal(NamedTuple):
@@ -25,6 +39,12 @@ class Normal(NamedTuple):
 
     def log_probability(self, action: Tensor) -> Tensor:
         return -(((action - self.mean) / self.deviation).square() / 2 + self.deviation.log()).sum(-1)
+
+    def kl(self, new: "Normal") -> Tensor:
+        """KL(self | new), averaged over the states."""
+        ratio = self.deviation / new.deviation
+        shift = (new.mean - self.mean) / new.deviation
+        return ((ratio.square() + shift.square() - 1) / 2 - ratio.log()).sum(-1).mean()
 
 
 class Region(Protocol):
@@ -38,77 +58,102 @@ class Region(Protocol):
     def contains(self, new: Normal) -> bool: ...
 
 
-class TRPO:
-    """Rewards should be scaled so that returns are of order 1."""
+class TRPO(Learner):
+    saved = ("actor", "critic", "optimiser", "actor_inputs", "log_deviation", "weight_spreads")
 
-    def __init__(self, view: View, outputs: int, options: TrustRegionTraining, generator: torch.Generator) -> None:
-        self.view, self.options, self.generator = view, options, generator
-        self.actor = StackedMLP([view.width, *options.hidden, outputs], 1, 1, 0.01, generator)
-        self.critic = StackedMLP([view.width, *(options.hidden or (64, 64)), 1], 1, 1, 0.1, generator)
+    def __init__(
+        self,
+        inputs: Inputs,
+        outputs: int,
+        region_around: Callable[[Normal], Region],
+        config: TRPOConfig,
+        generator: torch.Generator,
+    ) -> None:
+        self.actor_inputs = inputs
+        self.region_around = region_around
+        self.config = config
+        self.generator = generator
+        self.actor = StackedMLP([inputs.width, *config.hidden, outputs], 1, 1, 0.01, generator)
+        self.critic = StackedMLP([inputs.width, *(config.hidden or (64, 64)), 1], 1, 1, 0.1, generator)
         self.actor.smooth = self.critic.smooth = True  # with ReLU, learning levels off early
         self.optimiser = Adam(self.critic.parameters())
+        self.log_deviation = torch.full((outputs,), config.first_noise).log()
         # NoisyNet (Fortunato et al., 2018) also learns how much noise each weight has.
-        noisy = [torch.full_like(own, options.weight_noise) for own in self.actor.parameters() if options.weight_noise]
-        self.parameters = [torch.full((outputs,), options.first_noise).log(), *self.actor.parameters(), *noisy]
-        self.noisy = noisy
+        noisy = self.actor.parameters() if config.weight_noise else []
+        self.weight_spreads = [torch.full_like(own, config.weight_noise) for own in noisy]
 
-    def behaviour(self) -> Callable[[Tensor], Tensor]:
-        """The random policy for one rollout. Each simulation keeps its own weight noise throughout."""
-        count = self.options.simulations
-        self.noises = [torch.randn(count, *own.shape[1:], generator=self.generator) for own in self.noisy]
+    @property
+    def parameters(self) -> list[Tensor]:
+        return [self.log_deviation, *self.actor.parameters(), *self.weight_spreads]
+
+    def behaviour(self, progress: float) -> Behaviour:
+        """Each simulation keeps its own weight noise throughout the rollout."""
+        count = self.config.simulations
+        self.noises = [torch.randn(count, *own.shape[1:], generator=self.generator) for own in self.weight_spreads]
         policy = self._policy(self.parameters)
 
         def act(state: Tensor) -> Tensor:
-            mean, deviation = policy(self.view(state[:, None]))
+            mean, deviation = policy(self.actor_inputs(state[:, None]))
             return torch.normal(mean[:, 0], deviation, generator=self.generator)
 
         return act
 
-    def update(self, rollout: Rollout, region_around: Callable[[Normal], Region], progress: float) -> None:
-        options, seen = self.options, self.view(rollout.state)
+    def update(self, rollout: Rollout, behaviour: Behaviour, progress: float) -> Diagnostics:
+        config = self.config
+        inputs = self.actor_inputs(rollout.state)
         with torch.no_grad():
             if not self.optimiser.steps[0]:  # a critic that starts far off swamps the first advantages
-                going_on = options.discount * (~rollout.terminated).float().mean()
-                self.critic.biases[-1].fill_(rollout.reward.mean() / (1 - going_on))
-            value, next_value = (self.critic(x)[..., 0] for x in (seen, self.view(rollout.next_state)))
-            advantage = advantages(rollout, value, next_value, options.discount, options.gae_lambda)
-        self._fit_critic(seen.flatten(0, 1), (advantage + value).flatten(), progress)
+                discount = config.discount * (~rollout.terminated).float().mean()
+                self.critic.biases[-1].fill_(rollout.reward.mean() / (1 - discount))
+            value = self.critic(inputs)[..., 0]
+            next_value = self.critic(self.actor_inputs(rollout.next_state))[..., 0]
+            advantage = advantages(rollout, value, next_value, config.discount, config.gae_lambda)
+        target = advantage + value
+        value_loss = self._fit_critic(inputs.flatten(0, 1), target.flatten(), progress)
         advantage = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
+        diagnostics = self._improve_policy(inputs, rollout.action, advantage)
+        self.actor_inputs.update(rollout.next_state)
+        return diagnostics | {"value_loss": value_loss, "explained_variance": explained_variance(value, target)}
 
+    def _improve_policy(self, inputs: Tensor, action: Tensor, advantage: Tensor) -> Diagnostics:
         flat = parameters_to_vector(self.parameters).requires_grad_()
-        now = self._policy(self._unflatten(flat))(seen)
+        now = self._policy(self._unflatten(flat))(inputs)
         old = Normal(now.mean.detach(), now.deviation.detach())
-        region, likelihood = region_around(old), old.log_probability(rollout.action)
+        region = self.region_around(old)
+        old_log_probability = old.log_probability(action)
 
         def gain(new: Normal) -> Tensor:
-            return ((new.log_probability(rollout.action) - likelihood).exp() * advantage).mean()
+            return ((new.log_probability(action) - old_log_probability).exp() * advantage).mean()
 
-        step = _natural_step(flat, gain(now), region.local(now), region.reach, options.damping)
+        step = _natural_step(flat, gain(now), region.local(now), region.reach, self.config.damping)
         with torch.no_grad():
-            for shrunk in range(TRIES):
-                candidate = self._unflatten(flat + SHRINK**shrunk * step)
-                new = self._policy(candidate)(seen)
-                if gain(new) > 0 and region.contains(new):
-                    for own, value in zip(self.parameters, candidate, strict=True):
-                        own.copy_(value)
-                    return
+            for backtracks in range(BACKTRACKS):
+                candidate = self._unflatten(flat + SHRINK**backtracks * step)
+                new = self._policy(candidate)(inputs)
+                gained = gain(new)
+                if gained > 0 and region.contains(new):
+                    torch._foreach_copy_(self.parameters, candidate)
+                    return {"policy_loss": -gained, "kl": old.kl(new), "step_fraction": SHRINK**backtracks}
+        return {"policy_loss": 0, "kl": 0, "step_fraction": 0}
 
     def _policy(self, parameters: list[Tensor]) -> Callable[[Tensor], Normal]:
         depth = len(self.actor.weights)
-        deviation, layers, spreads = parameters[0].exp(), parameters[1 : 2 * depth + 1], parameters[2 * depth + 1 :]
-        if spreads:
+        deviation = parameters[0].exp()
+        layers = parameters[1 : 2 * depth + 1]
+        if spreads := parameters[2 * depth + 1 :]:
             layers = [own + spread * noise for own, spread, noise in zip(layers, spreads, self.noises, strict=True)]
-        return lambda seen: Normal(mlp(seen, layers[:depth], layers[depth:], self.actor.smooth), deviation)
+        return lambda inputs: Normal(mlp(inputs, layers[:depth], layers[depth:], self.actor.smooth), deviation)
 
     def _unflatten(self, flat: Tensor) -> list[Tensor]:
         parts = flat.split([own.numel() for own in self.parameters])
         return [part.view_as(own) for part, own in zip(parts, self.parameters, strict=True)]
 
-    def _fit_critic(self, seen: Tensor, target: Tensor, progress: float) -> None:
-        for _ in range(self.options.epochs):
-            for rows in torch.randperm(len(seen), generator=self.generator).chunk(self.options.minibatches):
-                error = torch.nn.functional.mse_loss(self.critic(seen[rows][None]).flatten(), target[rows])
-                self.optimiser.minimise(error, self.options.learning_rate * (1 - 0.9 * progress))
+    def _fit_critic(self, inputs: Tensor, target: Tensor, progress: float) -> Tensor:
+        for _ in range(self.config.epochs):
+            for rows in torch.randperm(len(inputs), generator=self.generator).chunk(self.config.minibatches):
+                loss = torch.nn.functional.mse_loss(self.critic(inputs[rows][None]).flatten(), target[rows])
+                self.optimiser.minimise(loss, self.config.learning_rate * (1 - 0.9 * progress))
+        return loss.detach()
 
 
 def _natural_step(flat: Tensor, gain: Tensor, divergence: Tensor, reach: float, damping: float) -> Tensor:
@@ -119,12 +164,15 @@ def _natural_step(flat: Tensor, gain: Tensor, divergence: Tensor, reach: float, 
     def curved(vector: Tensor) -> Tensor:
         return torch.autograd.grad(slope, flat, vector, retain_graph=True)[0]
 
-    step, direction = torch.zeros_like(residual), residual
+    step = torch.zeros_like(residual)
+    direction = residual
     for _ in range(GRADIENT_STEPS):
-        bent, size = curved(direction) + damping * direction, residual @ residual
+        bent = curved(direction) + damping * direction
+        size = residual @ residual
         if size < 1e-12:
             break
         length = size / (direction @ bent)
-        step, residual = step + length * direction, residual - length * bent
+        step = step + length * direction
+        residual = residual - length * bent
         direction = residual + (residual @ residual) / size * direction
     return step * (2 * reach / (step @ curved(step) + 1e-12)).sqrt()

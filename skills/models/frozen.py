@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from wurl.skills.models.networks import mlp
+from wurl.skills.models.state import Stateful
 
 
 def scale_action(action: Tensor, low: Tensor, high: Tensor) -> Tensor:
@@ -16,9 +17,11 @@ def scale_action(action: Tensor, low: Tensor, high: Tensor) -> Tensor:
     return torch.addcmul((high + low) / 2, action, (high - low) / 2)
 
 
-@dataclass(frozen=True)
-class Terms:
+@dataclass
+class Terms(Stateful):
     """What a network reads of an observation: some columns, then products of two others, then products of three."""
+
+    saved = ("columns", "pairs", "triples")
 
     columns: Tensor
     pairs: Tensor  # [2, products]
@@ -30,12 +33,16 @@ class Terms:
         return cls(plain, two.view(len(two), 2).T, three.view(len(three), 3).T)
 
     @property
+    def parts(self) -> tuple[Tensor, Tensor, Tensor]:
+        return self.columns, self.pairs, self.triples
+
+    @property
     def products(self) -> list[Tensor]:
         return [factors for factors in (self.pairs, self.triples) if factors.numel()]
 
     @property
     def read(self) -> list[int]:
-        return sorted({column for part in vars(self).values() for column in part.flatten().tolist()})
+        return sorted({column for part in self.parts for column in part.flatten().tolist()})
 
     def __call__(self, observation: Tensor) -> Tensor:
         parts = [observation.index_select(-1, self.columns)]
@@ -44,15 +51,17 @@ class Terms:
 
     def within(self, columns: Sequence[int]) -> Self:
         """The same terms of a wider observation, in which these columns hold the usual one."""
-        return type(self)(*(part.new_tensor(columns)[part] for part in vars(self).values()))
+        return type(self)(*(part.new_tensor(columns)[part] for part in self.parts))
 
 
-@dataclass(frozen=True)
-class Frozen:
+@dataclass
+class Frozen(Stateful):
     """k policies: clip(MLP(terms - shift), low, high), with all scaling folded into the first and last layers.
 
     The shift stays apart so that float32 keeps small changes in large observations.
     """
+
+    saved = ("terms", "shift", "weights", "biases", "low", "high", "squashed", "smooth")
 
     terms: Terms
     shift: Tensor  # [k, 1, terms]
@@ -93,7 +102,7 @@ class Frozen:
         return replace(self, weights=weights, biases=biases, low=low, high=high, squashed=True)
 
     def to(self, device: torch.device) -> Self:
-        terms = Terms(*(columns.to(device) for columns in vars(self.terms).values()))
+        terms = Terms(*(columns.to(device) for columns in self.terms.parts))
         weights, biases = (tuple(layer.to(device) for layer in layers) for layers in (self.weights, self.biases))
         shift, low, high = (tensor.to(device) for tensor in (self.shift, self.low, self.high))
         return replace(self, terms=terms, shift=shift, weights=weights, biases=biases, low=low, high=high)

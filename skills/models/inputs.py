@@ -5,29 +5,35 @@ from itertools import product
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from wurl.errors import WurlError
 from wurl.skills.envs.base import BatchEnv, Orientation
 from wurl.skills.models.frozen import Frozen, Terms
-from wurl.skills.models.networks import Normaliser, StackedMLP
+from wurl.skills.models.networks import StackedMLP
+from wurl.skills.models.normalisers import Normaliser
+from wurl.skills.models.state import Stateful
 
 
-class View:
+class Inputs(Stateful):
     """Chosen columns of the state, normalised. With a `frame`, they are the same whichever way the body faces."""
+
+    saved = ("normaliser",)
 
     def __init__(
         self, columns: Sequence[int], device: torch.device, frame: Orientation | None = None, code_width: int = 0
     ) -> None:
-        self.terms, self.mixing = Terms.of(columns, device=device), torch.eye(len(columns), device=device)
+        self.terms = Terms.of(columns, device=device)
+        self.mixing = torch.eye(len(columns), device=device)
         self.per_skill: tuple[Tensor, Tensor] | None = None  # an affine map: [k, terms, width] and [k, 1, width]
         if frame:
             self.terms, self.mixing = _without_heading(columns, frame, device)
-            self.tell(self.mixing.new_zeros(1, 1, 0))
+            self.set_codes(self.mixing.new_zeros(1, 1, 0))
         self.normaliser = Normaliser(self.mixing.shape[1] + code_width, device)
 
-    def tell(self, codes: Tensor, turns: Tensor | None = None) -> None:
+    def set_codes(self, codes: Tensor, turns: Tensor | None = None) -> None:
         """Each skill's code [k, 1, c], as more inputs, and a linear map [k, terms, width - c] of what else it sees."""
-        turns, pad = self.mixing[None] if turns is None else turns, torch.nn.functional.pad
+        turns = self.mixing[None] if turns is None else turns
         self.per_skill = (
             pad(turns, (0, codes.shape[2])).to(self.mixing),
             pad(codes, (turns.shape[2], 0)).to(self.mixing),
@@ -50,20 +56,21 @@ class View:
 
     @torch.no_grad()
     def freeze(self, network: StackedMLP, count: int) -> Frozen:
-        """This view followed by the network, as `count` plain MLPs with unbounded outputs."""
+        """These inputs followed by the network, as `count` plain MLPs with unbounded outputs."""
         weights = [weight.expand(count, -1, -1).clone() for weight in network.weights]
         biases = [bias.expand(count, -1, -1).clone() for bias in network.biases]
         shift = self.normaliser.mean.expand(count, 1, -1)
         weights[0] = self.normaliser.scale[:, None] * weights[0]
         if self.per_skill is not None:
             turns, codes = self.per_skill
-            biases[0], weights[0] = biases[0] + (codes - shift) @ weights[0], turns @ weights[0]
+            biases[0] = biases[0] + (codes - shift) @ weights[0]
+            weights[0] = turns @ weights[0]
             shift = turns.new_zeros(count, 1, turns.shape[1])
         high = torch.full_like(biases[-1][0, 0], torch.inf)
         return Frozen(self.terms, shift.clone(), tuple(weights), tuple(biases), -high, high, smooth=network.smooth)
 
 
-class TurnedView(View):
+class TurnedInputs(Inputs):
     """Each skill sees the world turned by its own heading, so that one gait serves for every direction.
 
     The orientation is shown as a rotation matrix, which, unlike a quaternion, is the same after a full turn.
@@ -75,15 +82,17 @@ class TurnedView(View):
         plain = [column for column in columns if column not in orientation.quaternion]
         super().__init__(plain, device)
         self.terms = Terms.of(plain, list(product(orientation.quaternion, repeat=2)), device=device)
-        self.normaliser, self.velocity = Normaliser(len(plain) + 10, device), plain.index(orientation.velocity[0])
+        self.normaliser = Normaliser(len(plain) + 10, device)
+        self.velocity = plain.index(orientation.velocity[0])
 
     def face(self, headings: Sequence[complex]) -> None:
         """Unit vectors, or 0 for no heading."""
         rests = torch.tensor([float(not heading) for heading in headings]).view(-1, 1, 1)
-        self.tell(rests, torch.stack([self._turn(complex(heading or 1)) for heading in headings]))
+        self.set_codes(rests, torch.stack([self._turn(complex(heading or 1)) for heading in headings]))
 
     def _turn(self, heading: complex) -> Tensor:
-        cos, sin, plane = heading.real, heading.imag, slice(self.velocity, self.velocity + 2)
+        cos, sin = heading.real, heading.imag
+        plane = slice(self.velocity, self.velocity + 2)
         turn = torch.tensor([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
         plain = torch.eye(len(self.terms.columns))
         plain[plane, plane] = turn[:2, :2].T
@@ -121,7 +130,8 @@ def heading_frame(env: BatchEnv, columns: Sequence[int]) -> tuple[list[int], Ori
 
 def _rotation_from_products() -> Tensor:
     """C [4, 4, 3, 3] with R = sum_ab q_a q_b C[a, b], from R = (w² - v·v) I + 2 v vᵀ + 2 w cross(v), q = (w, v)."""
-    eye, coefficients = torch.eye(3), torch.zeros(4, 4, 3, 3)
+    eye = torch.eye(3)
+    coefficients = torch.zeros(4, 4, 3, 3)
     coefficients[0, 0] = eye
     coefficients[1:, 1:] = 2 * torch.einsum("ai,bj->abij", eye, eye) - torch.einsum("ab,ij->abij", eye, eye)
     coefficients[0, 1:] = 2 * torch.linalg.cross(eye[:, None], eye[None]).mT

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from wurl.skills.models.state import Stateful
+
 ADAM: dict[str, Any] = dict(beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0, amsgrad=False, maximize=False, fused=True)
 
 
@@ -18,24 +20,26 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 def mlp(inputs: Tensor, weights: Sequence[Tensor], biases: Sequence[Tensor], smooth: bool = False) -> Tensor:
     """ReLU layers, or tanh if `smooth`. A weight is [k, in, out] and a bias [k, 1, out]; a k of 1 means shared."""
-    count, stacked = len(inputs), len(biases[0]) > 1
+    stacked = len(biases[0]) > 1
     # Autograd copies a view that is changed in place, so the batch is reshaped only at either end.
     hidden = inputs if stacked else inputs.flatten(0, 1)
     for layer, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
         if layer:
             hidden = hidden.tanh_() if smooth else hidden.relu_()
         hidden = linear(hidden, weight, bias) if stacked else torch.addmm(bias.squeeze(0), hidden, weight.squeeze(0))
-    return hidden.view(count, -1, hidden.shape[-1])
+    return hidden.view(len(inputs), -1, hidden.shape[-1])
 
 
-class StackedMLP:
+class StackedMLP(Stateful):
+    saved = ("weights", "biases")
     smooth = False
 
     def __init__(
         self, widths: Sequence[int], weight_copies: int, bias_copies: int, last_gain: float, generator: torch.Generator
     ) -> None:
         self.widths = widths
-        device, gains = generator.device, [2**0.5] * (len(widths) - 2) + [last_gain]
+        device = generator.device
+        gains = [2**0.5] * (len(widths) - 2) + [last_gain]
         self.weights = [
             torch.randn(weight_copies, fan_in, fan_out, generator=generator, device=device) * gain / fan_in**0.5
             for (fan_in, fan_out), gain in zip(pairwise(widths), gains, strict=True)
@@ -54,31 +58,10 @@ class StackedMLP:
             own.copy_(source)
 
 
-class Normaliser:
-    """Running mean and spread of each column, in float64."""
-
-    def __init__(self, width: int, device: torch.device) -> None:
-        self.count = 0
-        self.exact_mean, self.variance = torch.zeros(2, width, dtype=torch.float64, device=device)
-        self.mean, self.scale = torch.zeros(2, width, device=device)
-
-    def __call__(self, inputs: Tensor) -> Tensor:
-        return (inputs - self.mean) * self.scale
-
-    def update(self, inputs: Tensor) -> None:
-        batch = inputs.flatten(0, -2).double()
-        self.count += len(batch)
-        weight, mean = len(batch) / self.count, batch.mean(0)
-        shift, variance = mean - self.exact_mean, (batch - mean).square().mean(0)
-        self.variance = self.variance.lerp(variance, weight) + weight * (1 - weight) * shift**2
-        self.exact_mean = self.exact_mean + weight * shift
-        spread = self.variance.sqrt()
-        varies = spread > 2e-7 * self.exact_mean.abs() + 1e-12  # by more than float32 rounding
-        self.mean, self.scale = self.exact_mean.float(), torch.where(varies, 1 / spread, 0).float()
-
-
-class Adam:
+class Adam(Stateful):
     """torch's fused Adam without `torch.optim.Optimizer`, which spends two seconds importing the compiler."""
+
+    saved = ("means", "squares", "steps")
 
     def __init__(self, parameters: Iterable[Tensor]) -> None:
         self.parameters = [parameter.requires_grad_() for parameter in parameters]

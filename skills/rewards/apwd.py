@@ -6,27 +6,29 @@ import torch
 from torch import Tensor
 
 from wurl.estimators.coupling import Coupling, random_directions
-from wurl.skills.config.options import Pretraining
-from wurl.skills.rewards.base import Steps
+from wurl.skills.rewards.base import Reward, RewardConfig, Steps, Widths
 from wurl.skills.rewards.sketches import pair_distances, resample
 
 
-class APWD:
+class APWD(Reward):
     """Pays each of a stage's skills for being far from its nearest neighbours, new or earlier."""
 
-    def __init__(
-        self, options: Pretraining, generator: torch.Generator, tie: Callable[[Tensor], Tensor] = lambda shifts: shifts
-    ) -> None:
-        """`tie` turns the best shift [k, d] of each skill alone into the best that they can make together."""
-        self.options, self.generator, self.tie = options, generator, tie
-        soft = options.neighbours, options.sharpness
-        self.neighbours, self.sharpness = {"soft": soft, "min": (1, 0), "mean": (2**31, 0)}[options.aggregate]
+    def __init__(self, config: RewardConfig, widths: Widths, generator: torch.Generator) -> None:
+        super().__init__(config, widths, generator)
+        soft = config.neighbours, config.sharpness
+        self.neighbours, self.sharpness = {"soft": soft, "min": (1, 0), "mean": (2**31, 0)}[config.aggregate]
+        # From the best shift [k, d] of each skill alone to the best that they can make together.
+        self.tie: Callable[[Tensor], Tensor] = lambda shifts: shifts
+
+    @staticmethod
+    def pays_for_moves(config: RewardConfig) -> bool:
+        return config.reward == "drift"
 
     def __call__(self, steps: Steps) -> Tensor:
-        after, options = steps.after, self.options
+        after = steps.after
         count, groups, size, _ = after.shape
         everyone = torch.cat([resample(side, size) for side in (after.flatten(1, 2), steps.earlier)])
-        directions = random_directions(options.projections, after, self.generator)
+        directions = random_directions(self.config.projections, after, self.generator)
 
         # Each direction's matching overestimates W1, so the cheapest is the closest.
         costs = pair_distances(after.flatten(0, 1), everyone, directions).unflatten(0, (count, groups))
@@ -36,14 +38,14 @@ class APWD:
         distances, neighbours = distances.topk(min(self.neighbours, len(everyone) - 1), largest=False)
         weights = (-self.sharpness * (distances + 1e-12).log()).softmax(-1)[..., None]
 
-        if options.reward == "margin" and groups > 1:
+        if self.config.reward == "margin" and groups > 1:
             # An episode far from its own skill's others shows scatter, not difference: twins would be paid for it.
             own = torch.arange(count, device=after.device).view(-1, 1, 1).expand(-1, groups, 1)
             neighbours = torch.cat([neighbours, own], 2)
             weights = torch.cat([weights, torch.full_like(weights[:, :, :1], -0.5)], 2)
-        if options.reward != "credit":
+        if self.config.reward != "credit":
             directions = directions[tightest.gather(-1, neighbours)][..., None, :]
-        if options.reward != "drift":
+        if self.config.reward != "drift":
             return (weights * Coupling(after[:, :, None], everyone[neighbours], directions).credit()).sum(2)
         points = after.clone().requires_grad_()
         distance = Coupling(points[:, :, None], everyone[neighbours], directions).total_cost()

@@ -5,22 +5,25 @@ import math
 import torch
 from torch import Tensor
 
-from wurl.skills.config.options import Pretraining
-from wurl.skills.models.networks import Normaliser
-from wurl.skills.rewards.base import Model, Steps
+from wurl.skills.models.normalisers import Normaliser
+from wurl.skills.rewards.base import Model, Reward, RewardConfig, Steps, Widths
 
 
-class DADS:
+class DADS(Reward):
     """q is a unit Gaussian over the standardised change in the features, given what the skill sees."""
 
-    def __init__(self, features: int, seen: int, options: Pretraining, generator: torch.Generator) -> None:
-        self.inputs, self.changes = Normaliser(seen, generator.device), Normaliser(features, generator.device)
-        self.dynamics = Model(seen, features, options, generator, options.per_stage)
+    saved = ("inputs", "changes", "dynamics")
+
+    def __init__(self, config: RewardConfig, widths: Widths, generator: torch.Generator) -> None:
+        self.inputs = Normaliser(widths.observed, generator.device)
+        self.changes = Normaliser(widths.features, generator.device)
+        self.dynamics = Model(widths.observed, widths.features, config, generator, config.per_stage)
 
     def __call__(self, steps: Steps) -> Tensor:
-        self.inputs.update(steps.seen)
+        self.inputs.update(steps.observed)
         self.changes.update(steps.after - steps.before)
-        seen, change = self.inputs(steps.seen), self.changes(steps.after - steps.before)
+        seen = self.inputs(steps.observed)
+        change = self.changes(steps.after - steps.before)
         with torch.no_grad():
             under_each = torch.stack(  # [whose step, whose model, g, n]
                 [self._log_density(own.expand_as(seen), moved) for own, moved in zip(seen, change, strict=True)]

@@ -5,15 +5,16 @@ import math
 import torch
 from torch import Tensor
 
-from wurl.skills.config.options import Pretraining
-from wurl.skills.models.networks import Normaliser
-from wurl.skills.rewards.base import Model, Steps
+from wurl.skills.models.normalisers import Normaliser
+from wurl.skills.rewards.base import Model, Reward, RewardConfig, Steps, Widths
 
 
-class DIAYN:
-    def __init__(self, features: int, options: Pretraining, generator: torch.Generator) -> None:
-        self.normalise = Normaliser(features, generator.device)
-        self.classifier = Model(features, options.per_stage, options, generator)
+class DIAYN(Reward):
+    saved = ("normalise", "classifier")
+
+    def __init__(self, config: RewardConfig, widths: Widths, generator: torch.Generator) -> None:
+        self.normalise = Normaliser(widths.features, generator.device)
+        self.classifier = Model(widths.features, config.per_stage, config, generator)
 
     def __call__(self, steps: Steps) -> Tensor:
         self.normalise.update(steps.after)

@@ -1,13 +1,23 @@
 """METRA (Park et al., 2024): a skill earns (phi(s') - phi(s)) . z, with phi the embedding in `spaces.Temporal`."""
 
+import torch
 from torch import Tensor
 
-from wurl.skills.rewards.base import Steps
+from wurl.skills.rewards.base import Reward, RewardConfig, Steps, Widths
+from wurl.skills.rewards.spaces import skill_codes
 
 
-class METRA:
-    def __init__(self, codes: Tensor) -> None:
-        self.codes = codes
+def along_codes(steps: Steps, codes: Tensor) -> Tensor:
+    return ((steps.after - steps.before) * codes[:, None, None]).sum(-1)
+
+
+class METRA(Reward):
+    def __init__(self, config: RewardConfig, widths: Widths, generator: torch.Generator) -> None:
+        self.codes = skill_codes(config, generator.device)
 
     def __call__(self, steps: Steps) -> Tensor:
-        return ((steps.after - steps.before) * self.codes[:, None, None]).sum(-1)
+        return along_codes(steps, self.codes)
+
+    @staticmethod
+    def pays_for_moves(config: RewardConfig) -> bool:
+        return True

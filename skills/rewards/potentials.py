@@ -1,27 +1,27 @@
 """Test functions of the dual form as the rewards of two skills (WURL's Algorithm 1)."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 
 import torch
 from torch import Tensor
 
 from wurl.estimators import dual
 from wurl.estimators.coupling import centred
-from wurl.skills.config.options import Pretraining
-from wurl.skills.rewards.base import Model, Steps
+from wurl.skills.rewards.base import Model, Reward, RewardConfig, Steps, Widths
 
 CLAMP = 0.01
 SMOOTHING = 0.3  # of the samples' spread
 
 
-class Potentials(ABC):
+class Potentials(Reward):
     """Functions f of the first skill's states and h of the second's. The first earns f, and the second -h."""
 
+    saved = ("model",)
     outputs: int
 
-    def __init__(self, features: int, options: Pretraining, generator: torch.Generator) -> None:
-        self.model = Model(features, self.outputs, options, generator)
+    def __init__(self, config: RewardConfig, widths: Widths, generator: torch.Generator) -> None:
+        self.model = Model(widths.features, self.outputs, config, generator)
 
     def __call__(self, steps: Steps) -> Tensor:
         self.fit(steps.after)
@@ -39,8 +39,7 @@ class Potentials(ABC):
 
     def _values(self, samples: Tensor, pooled: Tensor) -> tuple[Tensor, Tensor]:
         """f and h. The networks work in units of the `pooled` points' spread, so that any scale suits them."""
-        centred = pooled - pooled.mean(0)
-        spread = centred.norm(dim=1).mean() + 1e-12
+        spread = (pooled - pooled.mean(0)).norm(dim=1).mean() + 1e-12
         values = self._network((samples - pooled.mean(0)) / spread) * spread
         return values[0, ..., 0], values[1, ..., -1]
 

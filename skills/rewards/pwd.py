@@ -3,20 +3,22 @@
 import torch
 from torch import Tensor
 
-from wurl.skills.config.options import Pretraining
 from wurl.skills.rewards.apwd import APWD
-from wurl.skills.rewards.base import Steps
+from wurl.skills.rewards.base import Reward, RewardConfig, Steps, Widths
 
 
-class PWD:
+class PWD(Reward):
     """The credits of an episode's states add up to its distance, so they are held back until it ends."""
 
-    def __init__(self, options: Pretraining, generator: torch.Generator) -> None:
-        self.credit = APWD(options.model_copy(update={"reward": "credit"}), generator)
+    saved = ("owed",)
+
+    def __init__(self, config: RewardConfig, widths: Widths, generator: torch.Generator) -> None:
+        self.credit = APWD(config._replace(reward="credit"), widths, generator)
         self.owed = torch.zeros((), device=generator.device)
 
     def __call__(self, steps: Steps) -> Tensor:
-        credit, paid = self.credit(steps), []
+        credit = self.credit(steps)
+        paid = []
         for earned, ended in zip(credit.view_as(steps.ended).T, steps.ended.T, strict=True):
             self.owed = self.owed + earned
             paid.append(self.owed * ended)

@@ -8,7 +8,8 @@ from wurl.estimators.coupling import Coupling
 GOLDEN = (5**0.5 - 1) / 2
 SKETCH = 96  # points of each skill that are enough to rank its neighbours
 DIRECTIONS = 12  # where a choice hangs on one estimate
-CPU_CHUNK, GPU_CHUNK = 2**21, 2**27  # numbers held at once
+CPU_CHUNK = 2**21  # numbers held at once
+GPU_CHUNK = 2**27
 HARDLY = 0.02  # of the widest distance
 
 
@@ -34,9 +35,24 @@ def distances_to_all(new: Tensor, earlier: Tensor, directions: Tensor) -> Tensor
     return pair_distances(new, everyone, directions).amin(2).fill_diagonal_(torch.inf)
 
 
+def halves_of(paths: Tensor) -> list[Tensor]:
+    """Episodes [k, episodes, time, d] as two samples [k, n, d] of each skill; a lone episode serves for both."""
+    return [half.flatten(1, 2) for half in (paths[:, ::2], paths[:, paths.shape[1] > 1 :: 2])]
+
+
+def scatter(halves: list[Tensor], directions: Tensor) -> Tensor:
+    """Each skill's distance [k, 1] from itself, which is what noise and random starts add."""
+    first, second = (resample(half, SKETCH) for half in halves)
+    return Coupling(first, second, directions).total_cost().amin(1, keepdim=True)
+
+
 def twins(halves: list[Tensor], earlier: Tensor, directions: Tensor) -> Tensor:
     """Which skills [k, k + j] are no farther apart than two halves [k, n, d] of one's own episodes, or hardly so."""
-    first, second = (resample(half, SKETCH) for half in halves)
-    scatter = Coupling(first, second, directions).total_cost().amin(1, keepdim=True)
     distances = distances_to_all(torch.cat(halves, 1), earlier, directions)
-    return distances <= scatter + HARDLY * distances.nan_to_num(posinf=0).max()
+    return distances <= scatter(halves, directions) + HARDLY * distances.nan_to_num(posinf=0).max()
+
+
+def nearest_estimate(paths: Tensor, earlier: Tensor, directions: Tensor) -> Tensor:
+    """The mean distance from skills [k, episodes, time, d] to their nearest, less their scatter in quadrature."""
+    nearest = distances_to_all(paths.flatten(1, 2), earlier, directions).amin(1)
+    return (nearest.square() - scatter(halves_of(paths), directions)[:, 0].square()).relu().sqrt().mean()

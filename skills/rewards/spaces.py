@@ -5,19 +5,22 @@ import math
 import torch
 from torch import Tensor
 
-from wurl.skills.config.options import Pretraining
-from wurl.skills.models.networks import Normaliser
-from wurl.skills.rewards.base import Model
+from wurl.skills.models.normalisers import Normaliser
+from wurl.skills.models.state import Stateful
+from wurl.skills.rewards.base import Model, RewardConfig
 from wurl.skills.rewards.sketches import resample
 
-SLACK, FIRST_MULTIPLIER, MULTIPLIER_RATE = 1e-3, 30, 0.01
+SLACK = 1e-3
+FIRST_MULTIPLIER = 30
+MULTIPLIER_RATE = 0.01
 
 
-class Space:
+class Space(Stateful):
     """The features as they are."""
 
     def __init__(self, width: int, ready: bool = True) -> None:
-        self.width, self.ready = width, ready  # one that is not ready needs fitting first
+        self.width = width
+        self.ready = ready  # one that is not ready needs fitting first
 
     def __call__(self, features: Tensor) -> Tensor:
         return features
@@ -32,6 +35,8 @@ class Space:
 
 class Standardised(Space):
     """Each column in units of its spread over all that the skills have done."""
+
+    saved = ("ready", "normaliser")
 
     def __init__(self, width: int, device: torch.device) -> None:
         super().__init__(width, ready=False)
@@ -53,12 +58,16 @@ class Temporal(Space):
     Only what keeps changing for a whole episode, such as a position, adds up to a long way, so phi comes to show that.
     """
 
-    def __init__(self, width: int, options: Pretraining, generator: torch.Generator) -> None:
-        self.codes = self.first_codes = skill_codes(options, generator.device)
+    saved = ("ready", "follows", "codes", "drifts", "phi", "states", "moves", "log_multiplier")
+
+    def __init__(self, width: int, config: RewardConfig, generator: torch.Generator) -> None:
+        self.codes = self.first_codes = skill_codes(config, generator.device)
         super().__init__(self.codes.shape[1], ready=False)
-        self.follows, self.drifts = False, 0.1 * self.codes  # whether the codes follow the skills, and their moves
-        self.phi = Model(width, self.width, options, generator)
-        self.states, self.moves = Normaliser(width, generator.device), Normaliser(width, generator.device)
+        self.follows = False  # whether the codes follow the skills
+        self.drifts = 0.1 * self.codes  # each skill's recent move
+        self.phi = Model(width, self.width, config, generator)
+        self.states = Normaliser(width, generator.device)
+        self.moves = Normaliser(width, generator.device)
         self.log_multiplier = torch.tensor(math.log(FIRST_MULTIPLIER), device=generator.device)
 
     @torch.no_grad()
@@ -107,20 +116,14 @@ def spread_over_stages(slots: int, skills: int, per_stage: int) -> list[int]:
     return sorted(range(slots), key=lambda slot: slot % math.ceil(skills / per_stage))
 
 
-def skill_codes(options: Pretraining, device: torch.device) -> Tensor:
+def skill_codes(config: RewardConfig, device: torch.device) -> Tensor:
     """A unit vector z for each skill: zero-centred one-hot, or with `dimensions` spread around a circle or a sphere."""
-    count = options.planned_skills
-    if not options.dimensions:
+    count = config.planned_skills
+    if not config.dimensions:
         codes = torch.eye(count) - 1 / count
-    elif options.dimensions == 2:
-        turns = torch.tensor(spread_over_stages(count, count, options.per_stage)) / count
+    elif config.dimensions == 2:
+        turns = torch.tensor(spread_over_stages(count, count, config.per_stage)) / count
         codes = torch.view_as_real(torch.polar(torch.ones(count), 2 * math.pi * turns))
     else:
-        codes = torch.randn(count, options.dimensions, generator=torch.Generator().manual_seed(0))
+        codes = torch.randn(count, config.dimensions, generator=torch.Generator().manual_seed(0))
     return torch.nn.functional.normalize(codes, dim=1).to(device)
-
-
-def make_space(options: Pretraining, width: int, generator: torch.Generator) -> Space:
-    if options.learns_features:
-        return Temporal(width, options, generator)
-    return Standardised(width, generator.device) if options.standardise else Space(width)

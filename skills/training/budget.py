@@ -5,18 +5,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from wurl.skills.config.options import Training
+from wurl.skills.models.state import Stateful
 
 
 class Budget:
     """Environment steps, or seconds inside `running`."""
 
-    def __init__(self, options: Training) -> None:
-        self.allowed_steps, self.allowed_seconds = options.steps, 60 * (options.minutes or 0)
+    def __init__(self, steps: int | None, minutes: float | None) -> None:
+        self.allowed_steps = steps
+        self.allowed_seconds = 60 * (minutes or 0)
         self.steps = 0
         self._spent = 0.0
         self._since: float | None = None
-        # Loops call this wherever all their state is in attributes, so that a snapshot could resume them.
+        # Loops call this wherever their `state_dict` is complete, so that a checkpoint could resume them.
         self.at_rest: Callable[[], None] = lambda: None
 
     @contextmanager
@@ -25,7 +26,8 @@ class Budget:
         try:
             yield
         finally:
-            self._spent, self._since = self.seconds, None
+            self._spent = self.seconds
+            self._since = None
 
     @property
     def seconds(self) -> float:
@@ -40,14 +42,18 @@ class Budget:
         return {"steps": self.steps, "seconds": self.seconds}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        self.steps, self._spent = saved["steps"], saved["seconds"]
+        self.steps = saved["steps"]
+        self._spent = saved["seconds"]
 
 
-class Span:
+class Span(Stateful):
     """The budget up to the share `end`, from when it is first iterated. Iterating again carries on."""
 
+    saved = ("start", "end")
+
     def __init__(self, budget: Budget, end: float) -> None:
-        self.budget, self.end = budget, end
+        self.budget = budget
+        self.end = end
         self.start: float | None = None
 
     def __iter__(self) -> Iterator[float]:

@@ -1,26 +1,58 @@
-"""The device that trains, and how much more than a CPU it can take on."""
+"""The device that trains, and the threads that torch may use."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
 from wurl.errors import WurlError
 from wurl.processes import usable_cores
 
-PARTICLE_SCALE = 128  # a GPU spends a small batch's time on launching kernels
+# Multiplications in a gradient step's forward pass. With fewer, a GPU spends its time on launching kernels.
+WORTH_A_GPU = 5e7
 
 
-def _meant(name: str) -> torch.device:
-    return torch.device(name if name != "auto" else "cuda" if torch.cuda.is_available() else "cpu")
+def pick_device(name: str, multiplications: float) -> torch.device:
+    if name == "auto":
+        gains = multiplications >= WORTH_A_GPU and not _problem(torch.device("cuda"))
+        return torch.device("cuda" if gains else "cpu")
+    if name != "cpu" and (problem := _problem(torch.device(name))):
+        raise WurlError(f"device is {name!r}, but {problem}; use 'cpu' or 'auto'")
+    return torch.device(name)
 
 
-def pick_device(name: str) -> torch.device:
-    device = _meant(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise WurlError(f"device is {name!r}, but torch finds {torch.cuda.device_count()} GPUs; use 'cpu' or 'auto'")
-    return device
+def _problem(gpu: torch.device) -> str | None:
+    if (gpu.index or 0) >= torch.cuda.device_count():
+        return f"torch finds {torch.cuda.device_count()} GPUs"
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # for repeatable products; read as CUDA starts
+    try:  # torch lists cards that it has no kernels for
+        (torch.ones(2, 2, device=gpu) @ torch.ones(2, 2, device=gpu)).sum().item()
+    except RuntimeError as error:
+        return f"torch cannot run on it ({str(error).splitlines()[0]})"
+    return None
 
 
-def batch_scale(device: str, on_device: bool) -> int:
-    """How many times a preset's simulations the machine steps in about the time that two cores take for them."""
-    if _meant(device).type != "cuda":  # not checked here, since only a cluster's workers may have it
-        return 1
-    return PARTICLE_SCALE if on_device else max(1, len(usable_cores()) // 2)
+@contextmanager
+def repeatable(device: torch.device) -> Iterator[None]:
+    """By default CUDA adds into a tensor in any order, so that a seed would not repeat a run."""
+    wanted = device.type == "cuda" and not torch.are_deterministic_algorithms_enabled()
+    if wanted:
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        yield
+    finally:
+        if wanted:
+            torch.use_deterministic_algorithms(False)
+
+
+@contextmanager
+def torch_threads(few: bool = True) -> Iterator[None]:
+    """Small networks gain little from threads, and idle ones spin on the cores that physics needs."""
+    before = torch.get_num_threads()
+    allowed = min(before, len(usable_cores()))  # torch ignores a container's quota
+    torch.set_num_threads(max(1, allowed // 4) if few else allowed)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 
 from wurl.skills.envs.mujoco.robot import Robot
-from wurl.skills.envs.mujoco.walls import Box, add_walls
+from wurl.skills.envs.mujoco.walls import add_walls
 
 # Heavy damping makes the motors set speeds: at most 1 ahead or back, and 0.25 rad, in a step of 0.1 s.
 ROOM = """
@@ -40,7 +40,6 @@ ROOM = """
 class Room(Robot):
     """The observation is x, y, heading, the object's x and y, the heading's cosine and sine, and five velocities."""
 
-    walls: tuple[Box, ...]
     movable: dict[str, object]
     frame_skip = 8
     reset_noise = 0.05

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+from wurl.skills.envs.base import Box
 from wurl.skills.envs.mujoco.bodies import PaperAnt
 from wurl.skills.envs.mujoco.robot import Robot
-
-Box = tuple[tuple[float, float], tuple[float, float]]  # x range, y range
 
 
 def add_walls(spec: mujoco.MjSpec, walls: Iterable[Box]) -> mujoco.MjSpec:
@@ -26,9 +25,9 @@ class Course(NamedTuple):
     arm: Box  # and its mirror image in the x axis
 
     @property
-    def walls(self) -> list[Box]:
+    def walls(self) -> tuple[Box, ...]:
         along, (near, far) = self.arm
-        return [self.back, self.arm, (along, (-far, -near))]
+        return self.back, self.arm, (along, (-far, -near))
 
     def reward(self, qpos: np.ndarray) -> np.ndarray:
         return -np.linalg.norm(qpos[:, :2] - self.goal, axis=1)
@@ -60,12 +59,13 @@ POINT = """
 
 class PointWall(Robot):
     course = Course(goal=(25, 0), back=((13.7, 14.3), (-2, 2)), arm=((12, 14), (1.7, 2.3)))
+    walls = course.walls
     frame_skip = 2
     reset_noise = 0.1
     normal_velocity_noise = True
 
     def __init__(self, size: int, seed: int) -> None:
-        super().__init__(add_walls(mujoco.MjSpec.from_string(POINT), self.course.walls).compile(), size, seed)
+        super().__init__(add_walls(mujoco.MjSpec.from_string(POINT), self.walls).compile(), size, seed)
 
     def _reward(self, speed: np.ndarray, healthy: np.ndarray) -> np.ndarray:
         return self.course.reward(self.qpos)
@@ -73,10 +73,11 @@ class PointWall(Robot):
 
 class AntWall(PaperAnt):
     course = Course(goal=(15, 0), back=((4.7, 5.3), (-2, 2)), arm=((4, 5), (1.4, 2)))
+    walls = course.walls
     gear = 50
 
     def _spec(self) -> mujoco.MjSpec:
-        return add_walls(super()._spec(), self.course.walls)
+        return add_walls(super()._spec(), self.walls)
 
     def _reward(self, speed: np.ndarray, healthy: np.ndarray) -> np.ndarray:
         return self.course.reward(self.qpos)

@@ -10,12 +10,12 @@ from torch import Tensor
 Sampler = Callable[[Tensor], Tensor]
 
 
-class Policy(Protocol):
+class Distribution(Protocol):
     def sampler(self, progress: float, generator: torch.Generator) -> Sampler:
         """From outputs to actions, for the consecutive steps of one rollout."""
 
 
-class Likelihood(Policy, Protocol):
+class Likelihood(Distribution, Protocol):
     def log_probability(self, output: Tensor, action: Tensor, progress: float) -> Tensor:
         """Up to a term that does not depend on the output."""
 
@@ -23,11 +23,11 @@ class Likelihood(Policy, Protocol):
         """A loss that keeps the policy exploring."""
 
 
-def fading_noise(first: float, last: float, progress: float) -> float:
+def decayed_noise(first: float, last: float, progress: float) -> float:
     return first * (last / first) ** progress
 
 
-def _lasting_noise(memory: float, generator: torch.Generator) -> Sampler:
+def _correlated_noise(memory: float, generator: torch.Generator) -> Sampler:
     """Standard normal noise like a given tensor, correlated by `memory` from each call to the next."""
     noise: Tensor | None = None
 
@@ -46,13 +46,13 @@ class Gaussian:
 
     first_noise: float
     last_noise: float
-    memory: float  # correlation from step to step: a heavy body barely feels noise that flickers
+    memory: float  # correlation from step to step: uncorrelated noise barely moves a heavy body
 
     def noise(self, progress: float) -> float:
-        return fading_noise(self.first_noise, self.last_noise, progress)
+        return decayed_noise(self.first_noise, self.last_noise, progress)
 
     def sampler(self, progress: float, generator: torch.Generator) -> Sampler:
-        noise = _lasting_noise(self.memory, generator)
+        noise = _correlated_noise(self.memory, generator)
         return lambda output: torch.add(output, noise(output), alpha=self.noise(progress))
 
     def log_probability(self, output: Tensor, action: Tensor, progress: float) -> Tensor:
@@ -70,7 +70,7 @@ class Squashed:
     memory: float
 
     def sampler(self, progress: float, generator: torch.Generator) -> Sampler:
-        noise = _lasting_noise(self.memory, generator)
+        noise = _correlated_noise(self.memory, generator)
 
         def sample(output: Tensor) -> Tensor:
             mean, log_deviation = self._split(output)
