@@ -19,7 +19,7 @@ def find(reference: str | os.PathLike[str], **options: Any) -> Result:
         raise WurlError("give either toward X,Y or like FILE")
     library = load_library(given.reference)
     if given.toward is None:
-        from wurl.pipeline.commands.likeness import gaps_from_file
+        from wurl.pipeline.commands.similarity import gaps_from_file
 
         gaps = gaps_from_file(library, given)
     else:

@@ -62,7 +62,7 @@ class Reporting(Elsewhere, Showing):
     """Write one self-contained HTML page about a version, and log it in MLflow."""
 
     output: Annotated[Source, _ending_in(".html", ".htm")] | None = Field(None, description="By default NAME-3.html.")
-    clips: bool = Field(True, description="Whether to film each skill.")
+    clips: bool = Field(True, description="Whether to render a video of each skill.")
 
 
 class Playing(Elsewhere, Showing):

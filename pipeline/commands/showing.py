@@ -34,7 +34,7 @@ def report(reference: str | os.PathLike[str], **options: Any) -> Result:
             stderr.print(printable(f"No clips: {error}"))  # kept off the page, as it may quote arguments and paths
     title = str(model.origin or Path(given.reference).stem)
     model.metadata.setdefault("env_kwargs", model.metadata.get("navigation", {}))  # a route's body has the walls
-    html = page.render(model, title, clips, "No clips: filming failed." if given.clips and not clips else "")
+    html = page.render(model, title, clips, "No clips: rendering failed." if given.clips and not clips else "")
     path = write_file(given.output or f"{title.replace('/', '-')}.html", html.encode())
     if model.origin:
         _log_report(str(model.origin), html)

@@ -1,1 +1,1 @@
-"""The HTML page about a version, and the films on it."""
+"""The HTML page about a version, and the videos on it."""

@@ -36,24 +36,24 @@ def _following(robot: Robot, width: int) -> Camera:
     view.elevation = -75 if robot.position_size == 2 and robot.orientation is None else -20
     data = mujoco.MjData(model)
 
-    def shoot() -> np.ndarray:
+    def render() -> np.ndarray:
         robot.simulator.batch.get_data(0, data)
         mujoco.mj_forward(model, data)
         view.lookat[:] = data.subtree_com[robot.anatomy.root]
         renderer.update_scene(data, view)
         return renderer.render()
 
-    return shoot
+    return render
 
 
 def _own(env: VectorEnv, width: int) -> Camera:
-    def shoot() -> np.ndarray:
+    def render() -> np.ndarray:
         picture = Image.fromarray(np.asarray(env.shard.envs[0].render()))
         return np.asarray(picture.resize((width, picture.height * width // picture.width // 2 * 2)))
 
     if env.shard.envs[0].render_mode != "rgb_array":
         raise WurlError(f"{env.name} has no render mode 'rgb_array'")
-    return shoot
+    return render
 
 
 def _from_above(env: BatchEnv, name: str, width: int) -> Camera:
@@ -64,7 +64,7 @@ def _from_above(env: BatchEnv, name: str, width: int) -> Camera:
     def pixel(x: float, y: float) -> tuple[float, float]:
         return (x - low) / (high - low) * width, (high - y) / (high - low) * width
 
-    def shoot() -> np.ndarray:
+    def render() -> np.ndarray:
         if not env.age[0]:
             trail.clear()
         trail.append(pixel(*env.position[0].tolist()))
@@ -79,4 +79,4 @@ def _from_above(env: BatchEnv, name: str, width: int) -> Camera:
         pen.circle(trail[-1], width / 50, "orangered")
         return np.asarray(picture)
 
-    return shoot
+    return render

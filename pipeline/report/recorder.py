@@ -17,8 +17,11 @@ from wurl.skills.envs.gym.flat import make_flat
 from wurl.skills.evaluation.returns import remembering
 from wurl.skills.evaluation.trajectories import as_policy
 
-CLIP_WIDTH, CLIP_FRAMES, CLIP_SECONDS = 192, 32, 4
-VIDEO_WIDTH, VIDEO_RATE = 480, 25
+CLIP_WIDTH = 192
+CLIP_FRAMES = 32
+CLIP_SECONDS = 4
+VIDEO_WIDTH = 480
+VIDEO_RATE = 25
 
 
 def record(

@@ -12,7 +12,7 @@ from wurl.registry.runtime import Model, open_model
 
 GL_BACKENDS = ["egl", "osmesa", "glfw"] if sys.platform == "linux" else [""]
 NO_GL = (
-    "filming failed, most likely for want of a display or GL. On Debian or Ubuntu, `apt install libosmesa6` adds one."
+    "rendering failed, most likely for want of a display or GL. On Debian or Ubuntu, `apt install libosmesa6` adds one."
 )
 
 

@@ -42,7 +42,7 @@ def _register_dm_control() -> None:
     except ImportError as error:
         raise WurlError("DeepMind Control tasks need an extra: pip install 'wurl[dm-control]'") from error
     finally:
-        if not chosen:  # a process that films must be free to choose
+        if not chosen:  # a process that renders must be free to choose
             del os.environ["MUJOCO_GL"]
 
 

@@ -8,7 +8,9 @@ from mujoco import mjtBias, mjtCtrlInput, mjtDyn, mjtGain, mjtTrn, mjtWrap
 
 from wurl.skills.envs.mujoco.names import id_of, names_of
 
-FREE, SLIDE, HINGE = (int(getattr(mujoco.mjtJoint, f"mjJNT_{kind}")) for kind in ("FREE", "SLIDE", "HINGE"))
+FREE = int(mujoco.mjtJoint.mjJNT_FREE)
+SLIDE = int(mujoco.mjtJoint.mjJNT_SLIDE)
+HINGE = int(mujoco.mjtJoint.mjJNT_HINGE)
 
 
 class Anatomy(NamedTuple):

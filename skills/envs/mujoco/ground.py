@@ -8,7 +8,8 @@ import numpy as np
 
 from wurl.skills.envs.mujoco.anatomy import Anatomy, posed
 
-PLANE, BOX = int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_BOX)
+PLANE = int(mujoco.mjtGeom.mjGEOM_PLANE)
+BOX = int(mujoco.mjtGeom.mjGEOM_BOX)
 DOWN = np.array([0.0, 0, -1])
 FIRST_GROUP = np.array([1, 0, 0, 0, 0, 0], np.uint8)
 
@@ -53,7 +54,8 @@ class Stance(NamedTuple):
 
 def stance_on(ground: Ground, root: int) -> Stance:
     """The robot stands on its part that has the least way to drop."""
-    start, own = ground.start, ground.own_geoms
+    start = ground.start
+    own = ground.own_geoms
     up = start.geom_xmat[own, 6:]
     centre, half = np.split(ground.model.geom_aabb[own], 2, axis=1)
     bottoms = start.geom_xpos[own, 2] + (up * centre).sum(1) - (np.abs(up) * half).sum(1)

@@ -51,7 +51,8 @@ class Mjcf(Robot):
     @property
     def arguments(self) -> dict[str, Any]:
         """As they were given or worked out."""
-        root, keyframe = self.anatomy.root, self.anatomy.keyframe
+        root = self.anatomy.root
+        keyframe = self.anatomy.keyframe
         return {
             "root": names_of(self.model, "body")[root] or root,
             "keyframe": (keyframe >= 0 and names_of(self.model, "key")[keyframe]) or keyframe,

@@ -15,8 +15,9 @@ from wurl.processes import usable_cores
 from wurl.skills.envs.mujoco.anatomy import FREE, SLIDE
 from wurl.skills.envs.mujoco.loading import silence_log
 
-# MuJoCo notices a blow-up only at 1e10. No robot gains so many m/s or rad/s in one control step.
-LINEAR_JUMP, ANGULAR_JUMP = 100, 2000
+# MuJoCo notices a blow-up only at 1e10. No robot gains so much speed in one control step.
+LINEAR_JUMP = 100  # m/s
+ANGULAR_JUMP = 2000  # rad/s
 
 
 class Simulator:
