@@ -12,48 +12,37 @@ from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 
 from wurl.pipeline import Result
+from wurl.pipeline.commands.scoring import evaluate
 from wurl.pipeline.compare.comparison import Comparison
 from wurl.pipeline.compare.options import Comparing
 from wurl.pipeline.jobs.checkpoints import checkpoint_for
 from wurl.pipeline.jobs.links import Links
 from wurl.pipeline.jobs.plans import is_current, job_for, plan_pipeline
-from wurl.skills.config.guided import Exploring, Imitating, TrustRegionTraining
-from wurl.skills.config.options import (
-    ControllerTraining,
-    Evaluating,
-    Extending,
-    Extension,
-    Pipeline,
-    Pretraining,
-    Running,
-)
+from wurl.skills.config import guided
+from wurl.skills.config.options import ControllerTraining, Evaluating, Extending, Extension, Pipeline, Pretraining
 from wurl.skills.config.parsing import Options
 
 
-def _flow(name: str, model: type[Options]) -> Callable[[Callable[[Any], Result]], Flow]:
+def _flow(name: str, model: type[Options], body: Callable[[Any], Result]) -> Flow:
     """Prefect replaces a nested parameter whole when one key of it is given, so each option is one of its own."""
 
-    def decorate(body: Callable[[Any], Result]) -> Flow:
-        def flat(**parameters: Any) -> Result:
-            if folder := os.environ.get("WURL_WORKING_FOLDER"):  # a worker runs each flow in a folder that it deletes
-                os.chdir(folder)
-                sys.path.append(folder)
-            return body(model.parse(parameters))
+    def flat(**parameters: Any) -> Result:
+        if folder := os.environ.get("WURL_WORKING_FOLDER"):  # a worker runs each flow in a folder that it deletes
+            os.chdir(folder)
+            sys.path.append(folder)
+        return body(model.parse(parameters))
 
-        fields = model.model_fields
-        flat.__annotations__ = {key: _parameter_type(field.annotation) for key, field in fields.items()}
-        flat.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-            [
-                inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-                for key, annotation in flat.__annotations__.items()
-            ]
-        )
-        flat.__doc__ = "Args:\n" + "\n".join(f"    {key}: {field.description}" for key, field in fields.items())
-        flat.__doc__ = f"{model.__doc__}\n\n{flat.__doc__}"
-        flat.__name__ = flat.__qualname__ = body.__name__
-        return flow(name=name, description=model.__doc__, validate_parameters=False, persist_result=False)(flat)
-
-    return decorate
+    fields = model.model_fields
+    flat.__annotations__ = {key: _parameter_type(field.annotation) for key, field in fields.items()}
+    keywords = [
+        inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for key, annotation in flat.__annotations__.items()
+    ]
+    flat.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    described = "\n".join(f"    {key}: {field.description}" for key, field in fields.items())
+    flat.__doc__ = f"{model.__doc__}\n\nArgs:\n{described}"
+    flat.__name__ = flat.__qualname__ = name.replace("-", "_")
+    return flow(name=name, description=model.__doc__, validate_parameters=False, persist_result=False)(flat)
 
 
 def _parameter_type(annotation: Any) -> Any:
@@ -70,39 +59,11 @@ def _links() -> Links:
     return Links(flow_run.ui_url, lambda url: create_link_artifact(url, "The MLflow run", "mlflow-run"))
 
 
-def _execute(options: Running) -> Result:
+def _train(options: Any) -> Result:
     return job_for(options).execute(options, _task, _links())
 
 
-@_flow("pretrain-skills", Pretraining)
-def pretrain_skills(options: Pretraining) -> Result:
-    return _execute(options)
-
-
-@_flow("extend-skills", Extending)
-def extend_skills(options: Extending) -> Result:
-    return _execute(options)
-
-
-@_flow("extend-skills", Extension)
-def repeat_extension(options: Extension) -> Result:
-    return _execute(options)
-
-
-@_flow("evaluate-skills", Evaluating)
-def evaluate_skills(options: Evaluating) -> Result:
-    from wurl.pipeline.commands.scoring import evaluate
-
-    return _task("evaluate", lambda: evaluate(**options.given()))
-
-
-@_flow("train-controller", ControllerTraining)
-def train_controller(options: ControllerTraining) -> Result:
-    return _execute(options)
-
-
-@_flow("skill-pipeline", Pipeline)
-def skill_pipeline(options: Pipeline) -> Result:
+def _train_both(options: Pipeline) -> Result:
     first, second = plan_pipeline(options)
     with checkpoint_for(options) as checkpoint:  # a finished library is not learned again
         library = checkpoint.remember(
@@ -111,21 +72,21 @@ def skill_pipeline(options: Pipeline) -> Result:
         return {"library": library, "controller": train_controller(library=library["reference"], **second)}
 
 
-@_flow("wd-es", Exploring)
-def wd_es(options: Exploring) -> Result:
-    return _execute(options)
+def _evaluate(options: Evaluating) -> Result:
+    return _task("evaluate", lambda: evaluate(**options.given()))
 
 
-@_flow("wd-trpo", TrustRegionTraining)
-def wd_trpo(options: TrustRegionTraining) -> Result:
-    return _execute(options)
-
-
-@_flow("wd-imitation", Imitating)
-def wd_imitation(options: Imitating) -> Result:
-    return _execute(options)
-
-
-@_flow("compare-methods", Comparing)
-def compare_methods(options: Comparing) -> Result:
+def _compare(options: Comparing) -> Result:
     return Comparison(options).execute(_task, _links())
+
+
+pretrain_skills = _flow("pretrain-skills", Pretraining, _train)
+extend_skills = _flow("extend-skills", Extending, _train)
+repeat_extension = _flow("extend-skills", Extension, _train)
+train_controller = _flow("train-controller", ControllerTraining, _train)
+wd_es = _flow("wd-es", guided.Exploring, _train)
+wd_trpo = _flow("wd-trpo", guided.TrustRegionTraining, _train)
+wd_imitation = _flow("wd-imitation", guided.Imitating, _train)
+skill_pipeline = _flow("skill-pipeline", Pipeline, _train_both)
+evaluate_skills = _flow("evaluate-skills", Evaluating, _evaluate)
+compare_methods = _flow("compare-methods", Comparing, _compare)

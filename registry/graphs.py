@@ -83,9 +83,8 @@ def controller_model(chooser: Frozen, skills: Frozen, metadata: dict[str, Any]) 
     builder.prefix = ""
     _chosen_skills(builder, replace(skills, terms=skills.terms.within(metadata["skill_columns"])), skill)
     state: Port = (INT64, ["batch", 2])
-    return builder.model(
-        metadata, _observation(metadata) | {"state": state}, {"action": _action(skills), "next_state": state}
-    )
+    inputs = _observation(metadata) | {"state": state}
+    return builder.model(metadata, inputs, {"action": _action(skills), "next_state": state})
 
 
 def _chosen_skills(outer: Builder, skills: Frozen, skill: str) -> None:

@@ -35,17 +35,10 @@ def load_library(reference: str) -> Library:
 
 def exact(reference: str) -> str | None:
     """NAME/3 for whatever names a registered version now; None for anything else, such as a file."""
-    from wurl.registry.store import Store, StoreError
+    from wurl.registry.store import Store
 
-    if is_file(reference):
-        return None
-    try:
-        version = Store().find(reference)
-    except StoreError:
-        raise
-    except WurlError:
-        return None
-    return f"{version.name}/{version.version}"
+    version = None if is_file(reference) else Store().find_or_none(reference)
+    return f"{version.name}/{version.version}" if version else None
 
 
 def check_spaces(model: Model, reference: str, env: Any, env_id: str) -> None:

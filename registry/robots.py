@@ -42,7 +42,6 @@ def unpacked(archive: bytes) -> str:
     folder = home() / "robots" / hashlib.sha256(archive).hexdigest()[:16]
     with zipfile.ZipFile(io.BytesIO(archive)) as files:
         if not folder.exists():
-            folder.parent.mkdir(exist_ok=True)
             with tempfile.TemporaryDirectory(dir=folder.parent) as temporary:
                 files.extractall(Path(temporary, "files"))
                 Path(temporary, "zip").write_bytes(archive)

@@ -178,14 +178,17 @@ class Store:
 
     def check_name(self, name: str, kind: str) -> None:
         """NAME means its newest version, so a name must keep to one kind of model."""
+        version = self.find_or_none(name)
+        if version and (held := version.tags.get("kind", "model from elsewhere")) != kind:
+            raise WurlError(f"the name {name!r} holds a {held}; choose another for this {kind}")
+
+    def find_or_none(self, reference: str) -> ModelVersion | None:
         try:
-            held = self.find(name).tags.get("kind", "model from elsewhere")
+            return self.find(reference)
         except StoreError:
             raise
         except WurlError:
-            return
-        if held != kind:
-            raise WurlError(f"the name {name!r} holds a {held}; choose another for this {kind}")
+            return None
 
     @store_failures()
     def find(self, reference: str) -> ModelVersion:

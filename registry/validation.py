@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import onnx
 from onnx import numpy_helper
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from wurl.errors import WurlError
 from wurl.registry.exports import layout_of
@@ -21,11 +21,7 @@ TOLERANCE = 1e-3  # of an action's range
 Table = list[list[float]]
 
 
-class _Entry(BaseModel):
-    model_config = ConfigDict(strict=True)
-
-
-class _Card(_Entry):
+class _Card(BaseModel, strict=True):
     skill: int
     nearest_skill: int
     nearest_wd: float
@@ -44,12 +40,12 @@ class _Card(_Entry):
     smoothness: float | None = None
 
 
-class _Example(_Entry):
+class _Example(BaseModel, strict=True):
     inputs: dict[Literal["observation", "skill", "state"], list]
     outputs: dict[Literal["action", "next_state"], Table]
 
 
-class _Metadata(_Entry):
+class _Metadata(BaseModel, strict=True):
     format_version: int = Field(ge=1)
     env: str
     env_kwargs: Arguments = {}

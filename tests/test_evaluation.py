@@ -7,10 +7,10 @@ import pytest
 import torch
 from gymnasium import spaces
 
-from wurl.skills.evaluation.constants import constant_actions
 from wurl.skills.evaluation.distances import Visits, distances
 from wurl.skills.evaluation.returns import judge_policy, score_policy
 from wurl.skills.evaluation.scores import evaluate
+from wurl.skills.evaluation.verdicts import constant_actions
 
 FREE_RUN = "wurl/FreeRun-v0"
 DRIFTER = "odd_envs:Drifter-v0"

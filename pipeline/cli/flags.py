@@ -67,8 +67,7 @@ def _defaults(general: Any, preset: dict[str, Any]) -> str:
     """Every value that a run may get or, where presets give many, the general one and the default environment's."""
     others = [f"{spelled(value)} for {place}" for place, value in preset.items() if value != general]
     if len(others) > 3:
-        others = [other for other in others if other.endswith(f" {Pretraining.model_fields['env'].default}")] + [
-            "presets set others"
-        ]
+        usual = [other for other in others if other.endswith(f" {Pretraining.model_fields['env'].default}")]
+        others = [*usual, "presets set others"]
     shown = others if general in (None, (), {}) else [spelled(general), *others]
     return f" Default: {'; '.join(shown)}." if shown else ""

@@ -86,11 +86,8 @@ def alias(reference: str, alias: str, **options: Any) -> Result:
         store.client.delete_registered_model_alias(version.name, given.alias)
     else:
         store.set_alias(f"{version.name}/{version.version}", given.alias)
-    return {
-        "reference": f"{version.name}/{version.version}",
-        "alias": f"{version.name}@{alias}",
-        "removed": given.remove,
-    }
+    exact = f"{version.name}/{version.version}"
+    return {"reference": exact, "alias": f"{version.name}@{alias}", "removed": given.remove}
 
 
 def import_file(file: str | os.PathLike[str], **options: Any) -> Result:

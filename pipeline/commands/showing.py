@@ -65,10 +65,9 @@ def play(reference: str | os.PathLike[str], **options: Any) -> Result:
     model = load(given.reference)
     if given.skill is not None and (model.kind != "library" or given.skill >= len(model)):
         raise WurlError(f"{reference} has no skill {given.skill} to pick")
-    env = chosen_env(model, given.reference, given.env, given.env_kwargs)
+    env, kwargs = chosen_env(model, given.reference, given.env, given.env_kwargs)
     skills = None if given.skill is None else [given.skill]
-    if not given.output:
-        video.show(model, *env, skills, given.steps)
-        return model.summary(given.reference)
-    content = video.video(model, *env, skills, given.steps, Path(given.output).suffix.lower())
-    return model.summary(given.reference) | {"output": str(write_file(given.output, content))}
+    suffix = given.output and Path(given.output).suffix.lower()
+    files = video.record(model, env=env, kwargs=kwargs, skills=skills, steps=given.steps, suffix=suffix, short=False)
+    written = {"output": str(write_file(given.output, files[0]))} if given.output else {}
+    return model.summary(given.reference) | written

@@ -8,15 +8,14 @@ from typing import Any
 from wurl.errors import WurlError
 from wurl.pipeline import Result
 from wurl.pipeline.compare import figures, table
-from wurl.pipeline.compare.cell import cause_of, run_cell
 from wurl.pipeline.compare.options import Cell, Comparing
 from wurl.pipeline.compare.plan import cells, title_of
-from wurl.pipeline.compare.workers import Workers, workers_for
+from wurl.pipeline.compare.workers import Workers, cause_of, run_cell, workers_for
 from wurl.pipeline.jobs.base import Step, directly
 from wurl.pipeline.jobs.links import UNLINKED, Links
 from wurl.pipeline.jobs.plans import check_controller_to_come, job_for
 from wurl.pipeline.jobs.progress import stderr
-from wurl.registry.store import Store, store_failures
+from wurl.registry.store import Store, is_server, store_failures
 from wurl.skills.config.options import Pretraining
 from wurl.skills.envs.survey import survey
 
@@ -30,7 +29,7 @@ class Comparison:
         self.cells = cells(options, found)
         self.title = title_of(options, found)
         self.store = Store(options.experiment)
-        if options.cluster and not self.store.uri.startswith(("http://", "https://")):
+        if options.cluster and not is_server(self.store.uri):
             raise WurlError("cluster needs an MLflow server that its workers can reach; set MLFLOW_TRACKING_URI")
         for cell in self.cells[: len(self.cells) // options.seeds]:
             try:  # only the workers may have the GPU
@@ -70,10 +69,8 @@ class Comparison:
             with workers_for(self.options, len(self.cells)) as workers:
                 waiters = ThreadPoolExecutor(workers.size)
                 try:
-                    waiting = [
-                        waiters.submit(copy_context().run, self._run, cell, step, workers) for cell in self.cells
-                    ]
-                    return [cell.result() for cell in waiting]
+                    runs = [waiters.submit(copy_context().run, self._run, cell, step, workers) for cell in self.cells]
+                    return [run.result() for run in runs]
                 finally:
                     waiters.shutdown(wait=False, cancel_futures=True)
         finally:
@@ -85,8 +82,9 @@ class Comparison:
     def _run(self, cell: Cell, step: Step, workers: Workers) -> dict[str, Any]:
         label = f"{cell.method}, seed {cell.options.seed}"
         outcome: dict[str, Any] = {"method": cell.method, "seed": cell.options.seed}
+        stores = self.store.uri, self.store.registry_uri
         try:
-            results, failure = step(label, workers.call, run_cell, cell, self.store.uri, self.run_id)
+            results, failure = step(label, workers.call, run_cell, cell, stores, self.run_id)
         except Exception as error:
             results, failure = {}, cause_of(error)
         outcome |= {"error": failure, "results": results, "scores": {}}

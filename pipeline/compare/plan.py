@@ -28,17 +28,15 @@ def cells(given: Comparing, survey: Survey) -> list[Cell]:
     known = {name for row in rows.values() for name in type(row).model_fields}
     for name in set(given.options) - known:
         raise WurlError(f"options: none of these methods has an option {name!r}")
-    counts = {
-        getattr(_resolved(row, survey), "skills", None) for method, row in rows.items() if "skills=" not in method
-    }
+    configs = {method: _resolved(row, survey) for method, row in rows.items()}
+    counts = {getattr(config, "skills", None) for method, config in configs.items() if "skills=" not in method}
     if len(counts - {None}) > 1:
         raise WurlError("tf1 and tf2 learn just two skills; add --skills 2, so that every method does")
     budget = {"minutes": given.minutes, "steps": given.steps}
     if not any(budget.values()):
-        budget["steps"] = max(_resolved(row, survey).steps or 0 for row in rows.values())
-    controller = given.controller_options | given.model_dump(
-        include={"task", "experiment", "resume"}, exclude_none=True
-    )
+        budget["steps"] = max(config.steps or 0 for config in configs.values())
+    shared = given.model_dump(include={"task", "experiment", "resume"}, exclude_none=True)
+    controller = given.controller_options | shared
     controller |= body_for_goals(given, controller)
     wanted = given.controller or given.task or given.controller_options
     return [

@@ -1,18 +1,24 @@
-"""Where cells run: in processes on this machine, or on a Dask cluster."""
+"""Where cells run: in processes on this machine, or on a Dask cluster. A worker needs MLflow, but not Prefect."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stdout
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wurl.errors import WurlError
-from wurl.pipeline.compare.options import Comparing
-from wurl.processes import Child, usable_cores
+from wurl.pipeline import Result
+from wurl.pipeline.compare.options import Cell, Comparing
+from wurl.pipeline.jobs.links import Links
+from wurl.pipeline.jobs.plans import job_for
+from wurl.pipeline.jobs.progress import stderr
+from wurl.processes import Child, ChildError, usable_cores
 from wurl.registry.store import is_server, store_uris
+from wurl.skills.config.options import ControllerTraining
 
 MOST_IN_FLIGHT = 256  # on a cluster, whose size may change
 
@@ -73,9 +79,24 @@ def _cluster(address: str) -> Iterator[Workers]:
     except (OSError, ValueError) as error:
         raise WurlError(f"no Dask scheduler answers at {address}: {error}") from error
     with client:
-        yield Workers(lambda *work: client.submit(_with_registry, registry, *work, pure=False).result(), MOST_IN_FLIGHT)
+        yield Workers(lambda *work: client.submit(*work, pure=False).result(), MOST_IN_FLIGHT)
 
 
-def _with_registry(registry: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    os.environ["MLFLOW_REGISTRY_URI"] = registry
-    return function(*arguments)
+def run_cell(cell: Cell, stores: tuple[str, str], parent_run: str) -> tuple[dict[str, Result], str | None]:
+    """The results of its skills or its policy, as "model", and of any "controller"; and why that one failed."""
+    os.environ["MLFLOW_TRACKING_URI"], os.environ["MLFLOW_REGISTRY_URI"] = stores
+    stderr.quiet = True
+    links = Links(parent_run=parent_run)
+    with redirect_stdout(sys.stderr):
+        results = {"model": job_for(cell.options).execute(cell.options, links=links, reuse=True)}
+        if cell.controller is not None:
+            options = ControllerTraining.parse(cell.controller | {"library": results["model"]["reference"]})
+            try:
+                results["controller"] = job_for(options).execute(options, links=links, reuse=True)
+            except Exception as error:  # the library stays in the table
+                return results, f"its controller: {cause_of(error)}"
+    return results, None
+
+
+def cause_of(error: Exception) -> str:
+    return str(error) if isinstance(error, WurlError | ChildError) else f"{type(error).__name__}: {error}"

@@ -16,18 +16,19 @@ import numpy as np
 from wurl.errors import WurlError
 from wurl.pipeline import Result
 from wurl.pipeline.jobs.checkpoints import Checkpoint, checkpoint_for
-from wurl.pipeline.jobs.environments import carry_robot, pinned, relocated
+from wurl.pipeline.jobs.environments import carry_robot, relocated, with_model_files
 from wurl.pipeline.jobs.fingerprints import fingerprint
 from wurl.pipeline.jobs.links import UNLINKED, Links
 from wurl.pipeline.jobs.progress import Monitor, Point, stderr
 from wurl.pipeline.jobs.promotion import check_requirements, promote
 from wurl.pipeline.report import plots
-from wurl.registry import bundles, exports
+from wurl.registry import bundles, exports, robots
 from wurl.registry.references import exact
 from wurl.registry.store import Store, StoreError, store_failures
 from wurl.skills.config.options import Running, Training
 from wurl.skills.envs.base import BatchEnv
 from wurl.skills.envs.rollout import Rollout
+from wurl.skills.envs.survey import resolved
 from wurl.skills.evaluation.trajectories import Trace, thinned, typical_episode
 from wurl.skills.training import snapshots
 from wurl.skills.training.budget import Budget
@@ -68,9 +69,9 @@ class Job(ABC):
         self.saved_at = time.monotonic()
 
     @classmethod
-    @abstractmethod
     def resolve(cls, options: Any) -> Training:
         """The full config for what a user gave."""
+        return resolved(options)
 
     @abstractmethod
     def train(self, step: Step, monitor: Monitor) -> None:
@@ -80,15 +81,15 @@ class Job(ABC):
     def evaluate(self) -> None:
         """Export `model`, score that export, and check it against torch."""
 
-    @abstractmethod
     def close(self) -> None:
-        """Release the simulators."""
+        self.loop.env.close()
 
     @classmethod
     def prepare(cls, options: Running, **changes: Any) -> "Job":
         """The job for these options, resolved against the environment as it is now."""
         config = cls.resolve(options.parse(relocated(options.given())))
-        return cls(config.parse(pinned(config.model_dump(mode="json")) | changes))  # type: ignore[call-arg]
+        pinned = with_model_files(config.model_dump(mode="json"), robots.pinned)  # copies that cannot change
+        return cls(config.parse(pinned | changes))  # type: ignore[call-arg]
 
     @classmethod
     def check(cls, options: Running) -> None:

@@ -74,7 +74,6 @@ class Checkpoint:
 def checkpoint_for(options: Running) -> Iterator[Checkpoint]:
     """The command's folder, which goes once the block succeeds. Like commands that run at once each get their own."""
     root = home() / "checkpoints"
-    root.mkdir(exist_ok=True)
     _forget_old(root)
     key = digest(type(options).__name__, options.given() | {"resume": None})
     left = sorted(path for path in root.glob(f"{key}-*") if path.is_dir())

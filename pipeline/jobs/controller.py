@@ -5,13 +5,13 @@ import numpy as np
 from wurl.errors import WurlError
 from wurl.hrl.controller import MetaTraining
 from wurl.pipeline.jobs.base import Job, Step, first_observations
-from wurl.pipeline.jobs.environments import chosen_env, report_change, stored_env, withheld
+from wurl.pipeline.jobs.environments import body_of, chosen_env, report_change, stored_env, withheld
 from wurl.pipeline.jobs.fingerprints import identity
 from wurl.pipeline.jobs.progress import Monitor
 from wurl.registry import bundles
 from wurl.registry.references import load_library
 from wurl.skills.config.environments import NAVIGATION
-from wurl.skills.config.options import ControllerTraining, Route, named_modules
+from wurl.skills.config.options import ControllerTraining, named_modules
 from wurl.skills.config.resolve import wants_goals
 from wurl.skills.envs.navigation import Navigation
 from wurl.skills.envs.survey import default_name, resolved_controller
@@ -31,7 +31,7 @@ class ControllerJob(Job):
         super().__init__(config, training, [library.sha256, identity(config.task, config.task_kwargs)])
         env, kwargs = stored_env(library)
         if config.task == NAVIGATION:
-            env, kwargs = _body(config.task_kwargs)
+            env, kwargs = body_of(config.task, config.task_kwargs)
         elif config.task == env:
             kwargs = config.task_kwargs
         may_run = not withheld(kwargs) and named_modules(env, kwargs) <= named_modules(config.task, config.task_kwargs)
@@ -46,15 +46,12 @@ class ControllerJob(Job):
         elif options.env or options.env_kwargs is not None:
             raise WurlError("env is the body for goals; name a task with --task")
         elif options.task == NAVIGATION and withheld(kwargs):
-            env, kwargs = _body(options.task_kwargs)
+            env, kwargs = body_of(options.task, options.task_kwargs)
         name = library.origin.name if library.origin else default_name(env, kwargs)
         return resolved_controller(options, env, kwargs, name)
 
     def train(self, step: Step, monitor: Monitor) -> None:
         self.chooser = step("meta-ppo", self.loop.train, monitor.log)
-
-    def close(self) -> None:
-        self.loop.env.close()
 
     def evaluate(self) -> None:
         config = self.config
@@ -66,11 +63,5 @@ class ControllerJob(Job):
         bundles.check_controller(self.model, self.chooser, self.library, first_observations(task, rollout))
         goals = task.goals[0].tolist() if isinstance(task, Navigation) and not task.drawn else []
         judged = judge_policy(rollout, str(config.task), config.task_kwargs, config.seed)
-        self._record_task(
-            task, scores, rollout, np.stack(chosen, 1), goals=goals, env_changed=self.env_changed, **judged
-        )
-
-
-def _body(task_kwargs: dict) -> tuple[str, dict]:
-    route = Route.parse(task_kwargs)
-    return route.env, route.env_kwargs
+        skills = np.stack(chosen, 1)
+        self._record_task(task, scores, rollout, skills, goals=goals, env_changed=self.env_changed, **judged)

@@ -21,6 +21,14 @@ from wurl.skills.evaluation.probe import has_changed
 UNKNOWN = "*"  # stands for the names of arguments that a file left out
 
 
+def body_of(env: str, kwargs: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The body that a navigation task moves. Any other environment is its own."""
+    if env != NAVIGATION:
+        return env, kwargs
+    route = Route.parse(kwargs)
+    return route.env, route.env_kwargs
+
+
 def with_model_files(config: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
     """A config or metadata, as JSON, with the file of any MuJoCo model replaced."""
     changed = dict(config)
@@ -28,11 +36,6 @@ def with_model_files(config: dict[str, Any], change: Callable[[str], str]) -> di
         if config.get(key) and (kwargs := config.get(f"{key}_kwargs")):
             changed[f"{key}_kwargs"] = encode(with_model_file(config[key], decode(kwargs), change))
     return changed
-
-
-def pinned(config: dict[str, Any]) -> dict[str, Any]:
-    """A run's config, with any MuJoCo model replaced by a copy that cannot change."""
-    return with_model_files(config, robots.pinned)
 
 
 def relocated(config: dict[str, Any]) -> dict[str, Any]:
@@ -81,13 +84,12 @@ def chosen_env(model: Model, reference: str, env: str | None, kwargs: dict | Non
     stored, stored_kwargs = stored_env(model)
     named = named_modules(env or "", (kwargs or {}) if env == NAVIGATION else {})
     if stored == NAVIGATION and env != NAVIGATION and UNKNOWN not in stored_kwargs:  # the same route, another body
-        route = Route.parse(stored_kwargs)
-        body, body_kwargs = _changed(route.env, route.env_kwargs, env, kwargs, reference)
+        body, body_kwargs = _changed(*body_of(stored, stored_kwargs), env, kwargs, reference)
         env = stored
         kwargs = stored_kwargs | {"env": body, "env_kwargs": body_kwargs}
     env, kwargs = _changed(stored, stored_kwargs, env, kwargs, reference)
     if not named_modules(env, kwargs) <= named:
-        own = kwargs.get("env") if env == NAVIGATION else env
+        own, _ = body_of(env, kwargs)
         raise WurlError(f"{reference} names the module of its environment; to import it, add --env {own}")
     kwargs = robots.as_observed(env, kwargs, model.metadata["observation_space"]["names"])
     one = make_env(env, kwargs, 1, 0)

@@ -17,10 +17,10 @@ from typing import Any
 
 import mujoco
 
-from wurl.pipeline.jobs.environments import with_model_files
+from wurl.pipeline.jobs.environments import body_of, with_model_files
 from wurl.skills.config.arguments import encode, strings_in
 from wurl.skills.config.environments import NAVIGATION
-from wurl.skills.config.options import Route, Training, named_modules
+from wurl.skills.config.options import Training, named_modules
 from wurl.skills.config.parsing import functions_in
 from wurl.skills.envs.catalog import is_batched
 from wurl.skills.envs.gym.flat import make_flat
@@ -58,8 +58,7 @@ def fingerprint(config: Training, inputs: Any) -> str:
 def identity(name: str, kwargs: dict[str, Any]) -> list[Any]:
     """What changes when users edit their environment: its source, its files, its MuJoCo model and its trial."""
     if name == NAVIGATION:
-        route = Route.parse(kwargs)
-        return identity(route.env, route.env_kwargs)
+        return identity(*body_of(name, kwargs))
     if is_batched(name, kwargs):
         return []
     before = _named_files(kwargs)

@@ -23,7 +23,7 @@ from wurl.skills.config.resolve import added_budget, check_incremental, checked,
 from wurl.skills.discovery.growth import Growth, Parent
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.columns import feature_columns
-from wurl.skills.envs.survey import resolved, survey
+from wurl.skills.envs.survey import survey
 from wurl.skills.evaluation.probe import probe
 from wurl.skills.evaluation.scores import evaluate
 
@@ -40,19 +40,14 @@ class LibraryJob(Job):
     def __init__(self, config: Pretraining, parent: Parent | None = None, inputs: Any = None) -> None:
         growth = Growth(config, parent)
         self.probe = probe(config.env, config.env_kwargs)
-        sources = (
-            [growth.collector.env.state[0].tolist()] if functions_in(config.features) else []
-        )  # shows an edited one
+        # A function's first values show whether it was edited.
+        sources = [growth.collector.env.state[0].tolist()] if functions_in(config.features) else []
         super().__init__(config, growth, [identity(config.env, config.env_kwargs), growth.device.type, sources, inputs])
         if config.scored_on:
             scored = make_env(config.env, config.env_kwargs, 1, 0, features=config.scored_on)
             scored.close()
             feature_columns(scored, config.scored_on)
         self.lineage: dict[str, Any] = {"stages": [], "reward_terms": []}
-
-    @classmethod
-    def resolve(cls, options: Pretraining) -> Pretraining:
-        return resolved(options)
 
     def train(self, step: Step, monitor: Monitor) -> None:
         growth = self.loop

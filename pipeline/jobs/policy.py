@@ -8,7 +8,6 @@ from wurl.pipeline.jobs.fingerprints import identity
 from wurl.pipeline.jobs.progress import Monitor, stderr
 from wurl.registry import bundles
 from wurl.skills.config.guided import Guided
-from wurl.skills.envs.survey import resolved
 from wurl.skills.evaluation.returns import judge_policy, score_policy
 from wurl.skills.guided.trainers import TRAINERS, Imitation, Trainer
 
@@ -30,17 +29,10 @@ class PolicyJob(Job):
             inputs += [hashlib.sha256(field.numpy().tobytes()).hexdigest() for field in demos]
         super().__init__(config, trainer, [inputs, trainer.embedding.identity])
 
-    @classmethod
-    def resolve(cls, options: Guided) -> Guided:
-        return resolved(options)
-
     def train(self, step: Step, monitor: Monitor) -> None:
         if lengths := self.demo_lengths:
             stderr.print(f"Demonstrations: {len(lengths)}, of {min(lengths)} to {max(lengths)} steps")
         self.policy = step(self.config.method, self.loop.train, monitor.log)
-
-    def close(self) -> None:
-        self.loop.env.close()
 
     def evaluate(self) -> None:
         config = self.config

@@ -11,10 +11,9 @@ from wurl.skills.config.options import HELD_OUT
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.navigation import GOAL_REWARD, Navigation
 from wurl.skills.envs.rollout import Rollout
-from wurl.skills.evaluation.constants import constant_actions, unless_it_breaks
 from wurl.skills.evaluation.starts import SharedStarts
 from wurl.skills.evaluation.trajectories import as_policy, fall_rate
-from wurl.skills.evaluation.verdicts import task_verdict
+from wurl.skills.evaluation.verdicts import constant_actions, task_verdict, unless_it_breaks
 from wurl.skills.training.collector import collect_episodes
 
 EPISODES = 50

@@ -16,13 +16,12 @@ from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.columns import feature_columns
 from wurl.skills.envs.rollout import Rollout
 from wurl.skills.evaluation.cards import Card, behaviour_card, neighbour_cards, rounded
-from wurl.skills.evaluation.constants import constant_actions, unless_it_breaks
 from wurl.skills.evaluation.distances import Visits, distances, twins
 from wurl.skills.evaluation.dsr import success_rate
 from wurl.skills.evaluation.starts import SharedStarts
 from wurl.skills.evaluation.switching import CHAINS, chain, usual_strides
 from wurl.skills.evaluation.trajectories import Act, Trace, fall_rate
-from wurl.skills.evaluation.verdicts import Verdict, library_verdict
+from wurl.skills.evaluation.verdicts import Verdict, constant_actions, library_verdict, unless_it_breaks
 from wurl.skills.rewards.sketches import resample
 
 EPISODES = 10  # of each skill, at least
@@ -100,9 +99,8 @@ def evaluate(
         card |= behaviour_card(env, own, paths[skill], usable)
         card["after"] = [None if np.isnan(start) else round(start, 2) for start in chained.starts[skill].tolist()]
     observations = resample(rollout.next_state[rollout.in_first_episode], 1024)[:, : env.observation_size]
-    return Evaluation(
-        scores, control.scores, verdict, cards, library.distances, Trace(paths, axes), observations.numpy()
-    )
+    trace = Trace(paths, axes)
+    return Evaluation(scores, control.scores, verdict, cards, library.distances, trace, observations.numpy())
 
 
 def _play(starts: SharedStarts, act: Act, columns: list[int], seed: int, bounds: spaces.Box | None = None) -> Played:

@@ -32,9 +32,8 @@ class SharedStarts:
         self._start()
         if jolted:
             space = env.action_space
-            outcome = env.step(
-                torch.from_numpy(env.rng.uniform(space.low, space.high, (env.size, *space.shape))).float()
-            )
+            jolts = env.rng.uniform(space.low, space.high, (env.size, *space.shape))
+            outcome = env.step(torch.from_numpy(jolts).float())
             env.reset(outcome.terminated | outcome.truncated)
         rollout = collect_episodes(env, as_policy(env, act, self.row_skills))
         rows = self._originals(act, rollout)[self.row_skills] * self.episodes + self.row_episodes

@@ -1,9 +1,16 @@
-"""A version's plain verdict, and its reason. docs/scores.md explains the thresholds."""
+"""Constant actions, the control that learns nothing, and verdicts against them. docs/scores.md has the thresholds."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
+import numpy as np
+from gymnasium import spaces
 from torch import Tensor
 
+LEVELS = 2, 3, 5, 9, 17, 1025  # values of each action, in ever finer grids
+DRAWS = 1024  # from each grid
 MANY = 0.2  # of the episodes
 STILL = 0.02  # of how far constant actions move the features
 BETTER = 1.02  # times the nearest distance of constant actions
@@ -12,6 +19,29 @@ ERRORS = 2  # standard errors by which a return must beat that of a constant act
 FALLS = "falls in many episodes"
 NO_BETTER = "no better than constant actions"
 BROKE = "constant actions broke the environment"
+
+
+def constant_actions(bounds: spaces.Box, count: int) -> np.ndarray:
+    """Actions [count, act]: two opposite corners, the middle, then always the one farthest from those so far."""
+    rng = np.random.default_rng(0)
+    width = len(bounds.low)
+    candidates = np.concatenate([rng.integers(levels, size=(DRAWS, width)) / (levels - 1) for levels in LEVELS])
+    chosen = [np.ones(width), np.zeros(width), np.full(width, 0.5)]
+    gaps = np.linalg.norm(candidates[:, None] - chosen, axis=2).min(1)
+    while len(chosen) < count:
+        chosen.append(candidates[gaps.argmax()])
+        gaps = np.minimum(gaps, np.linalg.norm(candidates - chosen[-1], axis=1))
+    actions = bounds.low + np.array(chosen[:count]) * (bounds.high - bounds.low)
+    return actions.astype(np.float32).clip(bounds.low, bounds.high)
+
+
+@contextmanager
+def unless_it_breaks() -> Iterator[None]:
+    """An action held at a bound may break an environment as training never did, which must not cost the result."""
+    try:
+        yield
+    except Exception as error:
+        warnings.warn(f"constant actions broke the environment, so they have no scores: {error}", stacklevel=1)
 
 
 class Verdict(NamedTuple):

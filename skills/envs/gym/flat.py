@@ -54,9 +54,8 @@ def _has_image(space: spaces.Space) -> bool:
 
 def suggestion(name: str) -> str:
     module, colon, bare = name.rpartition(":")
-    return "".join(
-        f" Did you mean {module}{colon}{like}?" for like in difflib.get_close_matches(bare, gymnasium.registry, 1)
-    )
+    matches = difflib.get_close_matches(bare, gymnasium.registry, 1)
+    return f" Did you mean {module}{colon}{matches[0]}?" if matches else ""
 
 
 def make_flat(name: str, kwargs: dict[str, Any]) -> gymnasium.Env:

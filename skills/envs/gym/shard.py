@@ -1,6 +1,7 @@
 """Copies of a Gymnasium environment, in this process or in another. This imports no torch, so workers start fast."""
 
 import random
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -8,16 +9,18 @@ import gymnasium
 import numpy as np
 
 from wurl.errors import WurlError
-from wurl.skills.envs.gym.endings import is_success
 from wurl.skills.envs.gym.flat import make_flat
 from wurl.skills.envs.gym.seeding import force_seed, restoring_global_state
+
+BONUS = 4  # times the size of the rewards before it
+RESTING_COST = 0.1  # of the usual cost of a step; less is a body settling, and no price on time
 
 
 class Shard:
     """A row is an observation, then the `measures` (info:KEY or body:NAME). Nothing resets by itself."""
 
     def __init__(
-        self, name: str, kwargs: dict[str, Any], size: int, measures: dict[str, np.ndarray], resting_reward: float
+        self, name: str, kwargs: dict[str, Any], measures: dict[str, np.ndarray], resting_reward: float, size: int
     ) -> None:
         """Each measure comes with the value that stands in where a reset's info has none."""
         self.measures = measures
@@ -82,3 +85,18 @@ def measure(env: Any, info: dict[str, Any], name: str, otherwise: Any = None) ->
         return np.array(info.get(key, otherwise), np.float64).ravel()
     except (TypeError, ValueError) as error:
         raise WurlError(f"features names {name}, which holds {info[key]!r} rather than numbers") from error
+
+
+def is_success(rewards: Sequence[float], info: dict[str, Any]) -> bool:
+    """Whether an episode that terminated has succeeded. docs/environments.md states the rule.
+
+    `rewards` are that of a step at rest, which shows any pay for staying up, and then the episode's.
+    """
+    for key in ("is_success", "success"):
+        if info.get(key) is not None:
+            return bool(np.all(info[key]))
+    *earlier, last = rewards
+    usual = np.abs(earlier).mean()
+    ends_with_bonus = last > BONUS * max(usual, abs(earlier[-1]))
+    time_costs = max(earlier) < 0 and earlier[0] < -RESTING_COST * usual
+    return bool(ends_with_bonus or (time_costs and last >= min(earlier)))

@@ -4,8 +4,8 @@ import math
 import multiprocessing
 import pickle
 import time
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -24,8 +24,6 @@ from wurl.skills.envs.gym.worker import Worker
 POSITION = {"info:x_position": "x", "info:y_position": "y"}  # as Gymnasium's MuJoCo tasks give it
 WORTH_A_PROCESS = 1.5e-3  # seconds of stepping for each message to it
 
-Part = TypeVar("Part", Shard, Worker)
-
 
 class VectorEnv(BatchEnv):
     """Observations are flattened. Each simulation has its own seed, so the number of processes changes no result."""
@@ -33,11 +31,11 @@ class VectorEnv(BatchEnv):
     def __init__(self, name: str, kwargs: dict[str, Any], size: int, seed: int, measures: Sequence[str]) -> None:
         super().__init__(size, seed)
         self.name = name
-        self.kwargs = kwargs
         self.workers: list[Worker] = []
         with make_flat(name, kwargs) as spare:
             seconds = self._try_out(spare, measures)
             self._describe(spare)
+        self.shard_arguments = name, kwargs, self.measures, self.resting_reward
         # A daemon, such as Dask's worker, may have no children.
         cores = 1 if multiprocessing.current_process().daemon else len(usable_cores())
         processes = max(1, min(cores, int(size * seconds / WORTH_A_PROCESS)))
@@ -47,7 +45,7 @@ class VectorEnv(BatchEnv):
                 worker.close()
             self.workers = []
             self.share = size
-        self.shard = self._made(Shard, self.share)
+        self.shard = Shard(*self.shard_arguments, self.share)
         self.reseed()
 
     def _try_out(self, env: gymnasium.Env, measures: Sequence[str]) -> float:
@@ -81,9 +79,6 @@ class VectorEnv(BatchEnv):
         for name, value in self.measures.items():
             self.column_names += [f"{name}[{column}]" for column in range(len(value))]
 
-    def _made(self, kind: Callable[..., Part], size: int) -> Part:
-        return kind(self.name, self.kwargs, size, self.measures, self.resting_reward)
-
     def _start_workers(self) -> bool:
         """False if the environment cannot be made in another process, or differs there, as after a monkeypatch."""
 
@@ -91,10 +86,10 @@ class VectorEnv(BatchEnv):
             spare.reset({0: 0})
             return spare.step(self.middle[None])[0]
 
-        spare = self._made(Shard, 1)
+        spare = Shard(*self.shard_arguments, 1)
         try:
             for first in range(self.share, self.size, self.share):
-                self.workers.append(self._made(Worker, min(self.share, self.size - first)))
+                self.workers.append(Worker(*self.shard_arguments, min(self.share, self.size - first)))
             for message in (("reset", {0: 0}), ("step", self.middle[None])):
                 self.workers[0].send(*message)
                 there = self.workers[0].receive()[0]
