@@ -17,6 +17,7 @@ from wurl.pipeline.cli.commands import main
 from wurl.pipeline.compare.options import Comparing
 from wurl.pipeline.compare.plan import cells
 from wurl.pipeline.jobs.plans import plan_pipeline
+from wurl.skills.config.resolve import Survey
 from wurl.skills.config.options import ControllerTraining, Extending, Pipeline, Pretraining
 
 TYPED = {
@@ -61,7 +62,7 @@ def test_training_and_every_later_command_get_the_types(tmp_path):
 def test_a_comparison_and_a_pipeline_hand_the_types_on():
     given = {"env": "Fussy-v0", "env_kwargs": TYPED, "task": "Fussy-v0"}
     options = Comparing(methods="apwd", seeds=1, controller_options={"task_kwargs": TYPED}, **given)
-    (cell,) = cells(Comparing.parse(strict(json.dumps(options.given()))))
+    (cell,) = cells(Comparing.parse(strict(json.dumps(options.given()))), Survey("fussy", []))
     assert repr(cell.options.env_kwargs) == repr(cell.controller["task_kwargs"]) == TYPED_TEXT
     first, second = plan_pipeline(Pipeline(**given))
     controller = ControllerTraining.parse(strict(json.dumps(second)) | {"library": "fussy"})

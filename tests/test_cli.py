@@ -17,6 +17,7 @@ from wurl.skills.config.options import ControllerTraining, Pipeline, Pretraining
 from wurl.skills.envs.survey import resolved, resolved_controller
 
 
+@pytest.mark.slow
 def test_a_users_own_environment_from_training_to_a_lone_file(command, tmp_path):
     done = command(
         "wurl",
@@ -51,6 +52,7 @@ def test_a_users_own_environment_from_training_to_a_lone_file(command, tmp_path)
     assert wurl.evaluate(tmp_path / "empty/crane.onnx", env="user_envs:Crane-v0")["scores"] == result["scores"]
 
 
+@pytest.mark.slow
 def test_a_failed_run_registers_nothing(command):
     done = command(
         "wurl", "pretrain", "--env", "user_envs:Crane-v0", "--name", "doomed", "--env-kwargs", '{"breaks_after": 300}'
@@ -185,6 +187,7 @@ def test_a_stored_config_resolves_to_itself():
     assert resolved(Pretraining.parse(json.loads(config.model_dump_json()))) == config
 
 
+@pytest.mark.slow
 def test_es_then_imitation_of_its_policy(command, tmp_path):
     done = command("wurl", "es", "--env", "wurl/PointWall-v0", "--steps", "2e5", "--name", "dodger", "--json")
     assert done.returncode == 0, done.stderr
@@ -204,6 +207,7 @@ def test_es_then_imitation_of_its_policy(command, tmp_path):
     assert curve[-1].value < curve[0].value / 2
 
 
+@pytest.mark.slow
 def test_trpo_on_a_users_environment_from_a_config_file(command, tmp_path):
     (tmp_path / "trpo.yaml").write_text("env: user_envs:DictCrane-v0\nsteps: 4000\nname: lifter\n")
     done = command("wurl", "trpo", "--config", tmp_path / "trpo.yaml", "--embedding", "state_visits")

@@ -187,6 +187,7 @@ def test_trpos_rollouts_hold_every_phase_of_an_episode_and_its_curve_only_whole_
     assert max(logged["return"] for logged in curve) < -900
 
 
+@pytest.mark.slow
 def test_es_passes_the_wall():
     total, rollout = played(trainer_of(Exploring(env=POINT, seed=41)).train(), POINT)
     assert total > -600
@@ -194,6 +195,7 @@ def test_es_passes_the_wall():
 
 
 @pytest.mark.parametrize("region", ["wasserstein", "kl"])
+@pytest.mark.slow
 def test_trpo_swings_the_pendulum_up(region):
     options = TrustRegionTraining(env="Pendulum-v1", region=region, steps=80_000, seed=41)
     assert played(trainer_of(options).train(), "Pendulum-v1")[0] > -600  # a random policy scores about -1,200

@@ -73,7 +73,8 @@ def test_nothing_separates_without_learning():
     assert closest_pair(grow(skills=3, steps=100_000, audition=0, learning_rate=1e-12)) < 1
 
 
-def test_skills_that_crash_do_not_win_the_audition():
+@pytest.mark.slow
+def test_skills_that_crash_do_not_win_the_random_search():
     growth = grow(env="user_envs:Crane-v0", env_kwargs={"reach": 1}, skills=2)
     skills = growth.skills
     _, survival = growth.collector.play(lambda state: skills(state.unflatten(0, (2, -1))).flatten(0, 1))
@@ -81,6 +82,7 @@ def test_skills_that_crash_do_not_win_the_audition():
     assert closest_pair(growth) > 0.5
 
 
+@pytest.mark.slow
 def test_ants_learn_to_walk_apart():
     growth = grow(env="wurl/Ant-v0", skills=4, steps=250_000)
     assert closest_pair(growth) > 1.5
@@ -144,6 +146,7 @@ def test_training_on_cuda(options):
     assert closest_pair(growth) > 0.8
 
 
+@pytest.mark.slow
 def test_skills_on_a_line_keep_spaced_speeds():
     means = grow(env="HalfCheetah-v5", skills=4, steps=350_000).samples.mean((1, 2))
     fastest, backwards, second, third = means.tolist()

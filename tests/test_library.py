@@ -59,6 +59,7 @@ def test_the_widest_gap_may_wrap_around():
     assert _in_widest_gaps([0, 1, 0.25], 2, circular=False) == [0.625, 0.4375]
 
 
+@pytest.mark.slow
 def test_a_changed_robot_is_reported_and_its_module_must_be_named(capsys):
     execute(Pretraining(name="hoist", **CRANE))
     for attempt in (
@@ -101,6 +102,7 @@ def test_a_diayn_library_cannot_be_extended():
         execute(Extending(library="fixed"))
 
 
+@pytest.mark.slow
 def test_auto_stops_when_a_skill_is_no_longer_distinct():
     growth = grow(skills="auto", distinct=0.5, most_skills=12, steps=400_000, simulations=32)
     assert 4 <= len(growth.skills) == len(growth.samples) <= 9  # eight directions and one at rest

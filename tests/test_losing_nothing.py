@@ -102,6 +102,7 @@ def test_whole_progress_outlives_a_damaged_file_beside_it(empty_home, capsys):
     assert "Resuming" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_an_environment_that_changed_meanwhile_starts_again(empty_home, monkeypatch, capsys):
     import user_envs
 

@@ -113,6 +113,7 @@ def test_standardising_lets_a_narrow_column_count():
 
 
 @pytest.mark.parametrize(("per_stage", "steps"), [(2, 160_000), (4, 80_000)])
+@pytest.mark.slow
 def test_learned_features_find_the_position_among_noise(per_stage, steps):
     growth = grow(
         env="user_envs:NoisyCrane-v0", features="learned", skills=4, per_stage=per_stage, steps=steps, rollout_steps=25
@@ -152,6 +153,7 @@ def test_the_point_moves_the_object_and_stays_in_its_room(name):
     )
 
 
+@pytest.mark.slow
 def test_some_skills_learn_to_push_the_block():
     blocks = grow(env="wurl/PointPush-v0", skills=5, steps=150_000, simulations=32).samples[..., 2:].mean(1)
     assert (blocks - torch.tensor([0, 4])).norm(dim=1).max() > 1.5

@@ -101,6 +101,7 @@ def test_a_version_describes_itself_and_holds_no_pickle(demo, tmp_path):
     onnx.checker.check_model(folder / "model/model.onnx", full_check=True)
 
 
+@pytest.mark.slow
 def test_mlflow_loads_a_version_without_wurl(library, command, tmp_path):
     program = """
 import sys; sys.modules["wurl"] = sys.modules["torch"] = None

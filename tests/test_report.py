@@ -61,7 +61,7 @@ def test_text_stays_text_and_a_maze_has_walls(library, browse, tmp_path):
     odd = annotated(library, env="wurl/TreeMaze-v0", parent=text, stopped=text, axes=[text, "</svg>"])
     (tmp_path / "<b>.onnx").write_bytes(odd.content)
     page = browse(wurl.report(tmp_path / "<b>.onnx", output=tmp_path / "page.html", clips=False))
-    assert (page.locator("h1").inner_text(), page.locator(".note").last.inner_text()) == (
+    assert (page.locator("h1").inner_text(), page.locator(".note", has_text="No more").inner_text()) == (
         "<b>",
         f"No more skills were added: {text}.",
     )

@@ -206,6 +206,7 @@ def test_a_controller_reaches_unseen_goals(trained_rover):
     assert result["scores"]["goals_reached"] > 0.8 and result["horizon"] == 5
 
 
+@pytest.mark.slow
 def test_a_library_grows_on_the_robot_that_it_holds(rover):
     child = wurl.load(execute(Extending(library=rover["reference"], steps=3000, episodes=3, name="more"))["reference"])
     assert len(child) == 8 and child.robot == wurl.load(rover["reference"]).robot

@@ -18,6 +18,8 @@ from wurl.pipeline.services import addresses
 from wurl.pipeline.services.processes import Service, answers, free_port
 from wurl.registry.store import Store
 
+pytestmark = pytest.mark.slow  # test_access.py has the quick ones
+
 
 class Running:
     def __init__(self, **environment):
@@ -91,7 +93,6 @@ def test_its_own_page_can_and_sees_every_deployment(up):
     }
 
 
-@pytest.mark.slow
 def test_a_second_up_names_the_busy_port(up, command):
     done = command("wurl", "up", "--port", up.port)
     assert done.returncode == 1
@@ -114,7 +115,6 @@ def final_state(run):
     return state()
 
 
-@pytest.mark.slow
 def test_a_cancelled_run_leaves_nothing_running(up, home):
     before = set(home.glob("checkpoints/*/progress*"))
     run, store = start(up, "pretrain-skills", name="cancelled", skills=100), Store()
@@ -133,7 +133,6 @@ def test_a_cancelled_run_leaves_nothing_running(up, home):
     assert "cancelled" not in [model.name for model in store.client.search_registered_models()]
 
 
-@pytest.mark.slow
 def test_a_teams_own_worker_and_mlflow_server(up, command, tmp_path, monkeypatch):
     settings = {"PREFECT_API_URL": up.api, "PREFECT_WORKER_QUERY_SECONDS": "1", "WURL_WORKING_FOLDER": str(TESTS)}
     with MlflowServer(tmp_path) as server:
@@ -157,7 +156,6 @@ def test_a_teams_own_worker_and_mlflow_server(up, command, tmp_path, monkeypatch
     assert command("wurl", "deploy", "--pool", "wurl", PREFECT_API_URL=up.api).returncode == 0
 
 
-@pytest.mark.slow
 def test_a_deployed_run_outlives_the_services(up, command):
     parameters = ["env=user_envs:Crane-v0", "skills=2", "steps=2e4", "name=deployed", "ignore=2"]
     flags = [part for parameter in parameters for part in ("-p", parameter)]
@@ -200,7 +198,6 @@ def states(folder):
         ]
 
 
-@pytest.mark.slow
 def test_no_run_stays_running_after_a_kill_or_a_stop(new_homes):
     endless = {"steps": 10**9, "skills": 2}
     with Running() as running:
@@ -225,7 +222,6 @@ def test_no_run_stays_running_after_a_kill_or_a_stop(new_homes):
     assert states(new_homes) == [["CRASHED"] * 4, ["CRASHED"] * 4]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("log", ["", "prefect.log", "worker.log", "deploy.log"])
 def test_one_interrupt_stops_it_at_any_point_of_its_start(new_homes, log):
     ignoring = signal.signal(signal.SIGINT, signal.SIG_IGN)  # as a shell starts a background job
@@ -240,7 +236,6 @@ def test_one_interrupt_stops_it_at_any_point_of_its_start(new_homes, log):
     assert not [child for child in children if child.is_running()]
 
 
-@pytest.mark.slow
 def test_an_auth_string_and_a_registry_of_its_own(new_homes, command, monkeypatch):
     monkeypatch.setenv("MLFLOW_REGISTRY_URI", f"sqlite:///{new_homes}/registry.db")
     secret = {"PREFECT_SERVER_API_AUTH_STRING": "me:secret"}
@@ -277,7 +272,6 @@ asyncio.run(provide_database_interface().create_db())
 """
 
 
-@pytest.mark.slow
 def test_prefects_half_built_database_is_mended_and_made_private(new_homes, command):
     (new_homes / "prefect").mkdir(0o755)
     assert command("python", "-c", KILLED_IN_A_MIGRATION).returncode == 9

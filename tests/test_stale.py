@@ -123,6 +123,7 @@ def test_an_edited_robot_gets_defaults_of_its_own(tmp_path, capsys):
         ),
     ],
 )
+@pytest.mark.slow
 def test_an_alias_that_moved_still_means_its_first_version(options, capsys):
     first = execute(Pretraining(skills=2, name="moving", alias="best", **TINY))["reference"]
     interrupt(options)

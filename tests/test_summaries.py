@@ -78,6 +78,7 @@ def test_a_library_without_a_verdict_gets_one_from_evaluate(capsys):
     assert f"{result['scores']['nearest_wd']:.3g}" in result["verdict_reason"]
 
 
+@pytest.mark.slow
 def test_a_library_of_twins_is_registered_as_such_and_never_promoted(capsys):
     given = {"env": "odd_envs:Drifter-v0", "env_kwargs": {"speed": 0}, "skills": 2, "steps": 200, "simulations": 4}
     with pytest.raises(wurl.WurlError, match="nearest_wd is 0, not > 0"):

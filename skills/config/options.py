@@ -104,7 +104,7 @@ class Pretraining(OnPolicy):
     rest: bool | None = Field(None, description="Add a skill that stops and stands, as the last one.")
     smoothness: float = Field(0, ge=0, description="Action-rate penalty, in steps of typical reward.")
     task_weight: float = Field(0, ge=0, description="Weight of the environment's own reward, beside 1 for the skills'.")
-    top_speed: float = Field(0, ge=0, description="Speed limit: features that change faster, a second, earn less.")
+    top_speed: float = Field(0, ge=0, description="Speed limit, a second: faster features earn less. A walking robot's follows from its height.")
     swing: float = Field(
         0, ge=0, description="Action scale: radians that a servo may leave the start pose by; 0 for any."
     )
@@ -180,7 +180,7 @@ class Extending(Elsewhere, Running):
     library: str = Field(description="The library: NAME, NAME/3, NAME@alias or an exported file.")
     skills: Skills = Field(1, description="Number of skills to add, or auto to add them while they are distinct.")
     most_skills: int = Field(16, ge=1, le=MOST_SKILLS, description="The most that auto adds.")
-    distinct: float = Pretraining.model_fields["distinct"]  # type: ignore[assignment]
+    distinct: float | None = Field(None, gt=0, description="For auto: a new skill's least distance; by default as before.")
     per_stage: Count | None = Field(None, description="Skills trained together in each stage; by default as before.")
     device: str = Pretraining.model_fields["device"]  # type: ignore[assignment]
     features: Features | None = Field(None, description="The library's own module:function, to allow its import.")

@@ -18,6 +18,7 @@ STEPS_PER_SKILL = 60_000
 CONTROLLER_STEPS = 1_000_000
 POLICY_STEPS = {"es": 1_000_000, "imitation": 600_000, "trpo": 300_000}
 TRAVEL = ("position", "motion", "learned")  # features in which skills differ by where they go
+FEWEST_UPDATES = 8
 FROUDE = 0.5  # speed² / (g height), at which animals change from a walk to a run
 
 
@@ -109,15 +110,16 @@ def _with_budget(defaults: Preset, options: Pretraining, skills: int) -> Preset:
 
 
 def added_budget(parent: Pretraining, survey: Survey, skills: int, steps: int | None) -> Preset:
-    """The steps for so many more skills, and no more of the parent's simulations than those pay for."""
+    """The steps for so many more skills, and the parent's simulations unless they would leave too few updates."""
     given = {"env": parent.env, "env_kwargs": parent.env_kwargs, "learner": parent.learner}
     usual = resolve_library(Pretraining.parse(given), survey)
     assert usual.steps
-    usual_steps = usual.steps // usual.planned_skills * skills
-    share = (steps or usual_steps) / usual_steps
-    fewest = resolve_library(Pretraining.parse(given | {"steps": math.ceil(share * usual.steps)}), survey).simulations
-    simulations = min(parent.simulations, max(fewest, int(share * usual.simulations)))
-    return {"steps": steps or usual_steps, "simulations": simulations}
+    steps = steps or usual.steps // usual.planned_skills * skills
+    if steps >= FEWEST_UPDATES * parent.simulations * parent.rollout_steps:
+        return {"steps": steps, "simulations": parent.simulations}
+    given |= {"features": parent.features, "steps": math.ceil(steps / skills * usual.planned_skills)}
+    fewer = resolve_library(Pretraining.parse(given), survey).simulations
+    return {"steps": steps, "simulations": min(parent.simulations, fewer)}
 
 
 def checked(config: P) -> P:

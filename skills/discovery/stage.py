@@ -131,7 +131,7 @@ class Stage(Stateful):
             provenance.add(rewarded)
             paths = collector.features(rewarded.rollout.next_state).unflatten(0, (self.count, -1))
             diagnostics: Diagnostics = {f"reward/{name}": term.mean() for name, term in rewarded.terms.items()}
-            diagnostics[f"reward/{rewarded.intrinsic}"] = rewarded.unscaled
+            diagnostics["unscaled_reward"] = rewarded.unscaled
             diagnostics["nearest"] = nearest_estimate(paths, self.objective.others(self.earlier), self.raw_directions)
             return rewarded.rollout, diagnostics
 
