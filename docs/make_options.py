@@ -17,7 +17,8 @@ INTRODUCTION = """# Options
 
 Made by `docs/make_options.py`. Each option is a flag (`--per-stage 2`), a keyword of the Python function, a parameter
 of the deployment (`-p per_stage=2`) and a key of a `--config` file in YAML, JSON or TOML. Flags win over the file, and
-both win over the environment's preset. No default depends on the machine. Lists are written `0,1,5-7`, and the empty one `none`.
+both win over the environment's preset.
+No default depends on the machine. Lists are written `0,1,5-7`, and the empty one `none`.
 
 The same seed and `steps` give the same skills on the same CPU. However small its budget, a stage runs up to two
 rollouts and three episodes in every simulation. A budget does not cover evaluation."""

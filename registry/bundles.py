@@ -63,7 +63,7 @@ def build_controller(chooser: Frozen, library: Library, config: ControllerTraini
 
 
 def build_policy(policy: Frozen, config: Guided, env: BatchEnv) -> Policy:
-    metadata = _metadata("policy", config.env, config.env_kwargs, env) | {"method": config.method, "skills": []}
+    metadata = _metadata("policy", config.env, config.env_kwargs, env) | {"method": config.variant, "skills": []}
     return open_model(graphs.policy_model(policy, metadata).SerializeToString())
 
 

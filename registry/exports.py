@@ -14,9 +14,10 @@ from wurl.skills.config.environments import NAVIGATION
 from wurl.skills.config.options import Route
 
 PRIVATE = ("env_kwargs", "training", "robot")  # entries of the metadata
-# The options in which a new skill must match the old ones: its network, its inputs and where distance is measured.
+# The options in which a new skill must match the old ones: its network, its inputs, its reward and its costs.
 LAYOUT = ["method", "learner", "hidden", "sharing", "ignore", "frame", "swing", "rest"]
 LAYOUT += ["features", "scored_on", "standardise", "episode_steps"]
+LAYOUT += ["reward", "top_speed", "smoothness", "task_weight", "fall_penalty", "caution"]
 WITHHELD = "<withheld>"  # in place of an argument's value
 # /a, ~/a, file:///a, C:\a and \\host, also within a longer text; but not a/b, ../a or https://a/b.
 ABSOLUTE_PATH = re.compile(r"(?<![\w/.<])(~\w*)?/[\w.]|:///|(?<!\w)[A-Za-z]:[\\/]|\\\\\w")

@@ -78,7 +78,7 @@ def cards(metadata: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def verdict(metadata: dict[str, Any]) -> str:
-    """With its reason; or nothing, as versions of release 0.1.0 have none."""
+    """With its reason; or nothing for a single skill."""
     return "; ".join(str(metadata[key]) for key in ("verdict", "verdict_reason") if metadata.get(key))
 
 

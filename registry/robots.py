@@ -61,16 +61,21 @@ def without_paths(archive: bytes) -> bytes:
     return archive if clean == files else _zipped(clean)
 
 
-def as_observed(env: str, kwargs: dict[str, Any], columns: list[str]) -> dict[str, Any]:
-    """The arguments that give a stored model the columns that it names. Those of wurl 0.1.0 name no activations."""
+def as_trained(env: str, kwargs: dict[str, Any], metadata: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that keep a robot of wurl 0.1.0 as it was: with the root of then, and no activations."""
     if env == NAVIGATION and kwargs.get("env") == ROBOT:
-        return kwargs | {"env_kwargs": as_observed(ROBOT, kwargs.get("env_kwargs", {}), columns)}
-    if env != ROBOT or "xml_file" not in kwargs or any(column.startswith("act.") for column in columns):
+        return kwargs | {"env_kwargs": as_trained(ROBOT, kwargs.get("env_kwargs", {}), metadata)}
+    if env != ROBOT or "xml_file" not in kwargs:
         return kwargs
+    from wurl.skills.envs.mujoco.anatomy import anatomy_of, root_by_joint_motors
     from wurl.skills.envs.mujoco.loading import opened
 
     with opened(str(kwargs["xml_file"])) as (_, model):
-        return kwargs | {"activations": False} if model.na else kwargs
+        observed = any(name.startswith("act.") for name in metadata["observation_space"]["names"])
+        then: dict[str, Any] = {"activations": False} if model.na and not observed else {}
+        if "trained_by" in metadata and (root := root_by_joint_motors(model)) != anatomy_of(model, None, -1).root:
+            then["root"] = root
+    return then | kwargs
 
 
 def _packed(xml_file: str) -> bytes:

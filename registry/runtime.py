@@ -14,6 +14,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from wurl.errors import WurlError
+from wurl.registry.migration import upgraded
 
 FORMAT_VERSION = 2
 PRIVATE_FILE = "environment.json"  # of a version: the metadata that its ONNX files leave out
@@ -159,7 +160,7 @@ def open_model(content: bytes, label: str = "the model", origin: Origin | None =
         metadata = json.loads(session.get_modelmeta().custom_metadata_map["wurl"])
         if metadata["format_version"] <= FORMAT_VERSION:
             kinds = {kind.kind: kind for kind in (Library, Policy, Controller)}
-            return kinds[metadata["kind"]](content, session, metadata, origin)
+            return kinds[metadata["kind"]](content, session, upgraded(metadata), origin)
     except (LookupError, RecursionError, TypeError, ValueError) as error:
         raise WurlError(f"{label} is an ONNX file, but not one that wurl exported") from error
     raise WurlError(f"{label} has format {metadata['format_version']}, newer than {FORMAT_VERSION}; upgrade wurl")

@@ -17,8 +17,8 @@ from wurl.pipeline.cli.commands import main
 from wurl.pipeline.compare.options import Comparing
 from wurl.pipeline.compare.plan import cells
 from wurl.pipeline.jobs.plans import plan_pipeline
-from wurl.skills.config.resolve import Survey
 from wurl.skills.config.options import ControllerTraining, Extending, Pipeline, Pretraining
+from wurl.skills.config.resolve import Survey
 
 TYPED = {
     "limits": [math.inf, -math.inf, math.nan, 1.0, 1, True, 2**70],

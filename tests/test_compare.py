@@ -60,7 +60,7 @@ def test_intervals_are_students():
 
 @pytest.mark.slow
 def test_a_crashed_cell_loses_no_other_and_only_it_runs_again(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(TESTS))
+    monkeypatch.setenv("PYTHONPATH", str(TESTS), prepend=os.pathsep)
     (fuse := tmp_path / "fuse").touch()
     given = {"env": "user_envs:Crane-v0", "env_kwargs": {"fuse": str(fuse)}, "methods": "apwd,kl-trpo", "seeds": 2}
     given |= {"skills": 2, "steps": 1500, "episodes": 3, "options": {"simulations": 4}, "workers": 1}

@@ -15,8 +15,10 @@ from quick import few_chains  # noqa: F401
 import wurl
 from wurl.pipeline.cli.commands import main
 from wurl.pipeline.jobs.plans import job_for
-from wurl.registry.robots import without_paths
+from wurl.registry.robots import as_trained, without_paths
 from wurl.registry.store import Store
+from wurl.skills.config.environments import ROBOT
+from wurl.skills.envs.catalog import make_env
 
 STORED = TESTS / "stored/format-1"
 VERSIONS = {
@@ -147,3 +149,26 @@ def test_the_config_of_an_extension_needs_its_parent(library, changes, message):
     config = json.loads(wurl.load("freerun/2").read_file("config.json"))
     with pytest.raises(wurl.WurlError, match=message):
         wurl.extend(**config | changes | {"library": library})
+
+
+def test_an_old_gait_says_what_paid_it_and_that_nothing_has_judged_it(tmp_path):
+    wurl.export("rover/1", tmp_path / "rover.onnx")
+    wurl.import_file(tmp_path / "rover.onnx", name="brought")
+    tags = Store().find("brought").tags
+    assert (tags["method"], tags["verdict"]) == ("apwd_on_fixed_headings", "not judged")
+    assert wurl.load("freerun/1").metadata["method"] == "apwd"
+
+
+def test_an_old_robot_keeps_the_root_and_the_columns_that_it_had(tmp_path):
+    (file := tmp_path / "arm.xml").write_text(
+        """<mujoco><worldbody><geom type="plane" size="0 0 1"/>
+        <body pos="0 0 1"><joint name="elbow" axis="0 1 0"/><geom size=".1" pos=".3 0 0"/></body>
+        <body pos="2 0 .1"><freejoint/><geom size=".1"/></body></worldbody>
+        <tendon><fixed name="cord"><joint joint="elbow" coef="1"/></fixed></tendon>
+        <actuator><general tendon="cord" dyntype="filter" dynprm=".1" ctrlrange="-1 1"/></actuator></mujoco>"""
+    )
+    kwargs = {"xml_file": str(file)}
+    old = make_env(ROBOT, as_trained(ROBOT, kwargs, wurl.load("rover/1").metadata), 1, 0)
+    new = make_env(ROBOT, kwargs, 1, 0)
+    assert (old.observation_size, list(old.position_columns)) == (15, [1, 2])  # it took the ball for the robot
+    assert (new.observation_size, list(new.position_columns)) == (16, [])

@@ -1,15 +1,18 @@
 """Reward terms: what they charge, what a version says of them, and how to add one."""
 
+import traceback
+
 import pytest
 import torch
 from conftest import TESTS, execute
 from test_learning import grow
 
 import wurl
+from wurl.pipeline.jobs.library import ExtensionJob
 from wurl.registry.store import Store
 from wurl.skills.config.guided import Exploring, TrustRegionTraining
 from wurl.skills.config.methods import METHODS, TOGETHER, Method
-from wurl.skills.config.options import ControllerTraining, Pretraining
+from wurl.skills.config.options import ControllerTraining, Extending, Pretraining
 from wurl.skills.discovery.growth import Growth
 from wurl.skills.envs.survey import resolved
 from wurl.skills.rewards.apwd import APWD
@@ -162,3 +165,26 @@ def test_the_training_estimate_does_not_mistake_scatter_for_distance():
 def test_the_bar_ends_on_the_score(capsys):
     result = execute(Pretraining(**TINY, name="barred", episodes=3))
     assert f"nearest_wd {result['scores']['nearest_wd']:.5g}" in " ".join(capsys.readouterr().err.split())
+
+
+def test_a_file_grows_under_the_limits_and_in_the_features_of_its_skills(tmp_path):
+    limits = {"top_speed": 0.3, "smoothness": 2, "fall_penalty": 0}
+    execute(Pretraining(**TINY | limits, name="limited", features="0,1", episodes=3))
+    wurl.export("limited", tmp_path / "limited.onnx")
+    config = ExtensionJob.resolve(Extending(library=str(tmp_path / "limited.onnx"), features="0,1"))
+    assert config.model_dump(include=set(limits)) == limits
+
+
+def test_a_baseline_is_not_named_after_the_distance():
+    given = {"env": "wurl/PointWall-v0", "steps": 1000, "simulations": 4, "episodes": 3}
+    plain, steered = (execute(Exploring(**given, regulariser=name)) for name in ("none", "wasserstein"))
+    assert (plain["method"], plain["reward_terms"]) == ("plain-es", ["task"])
+    assert (steered["method"], steered["reward_terms"]) == ("es", ["task", "wasserstein"])
+
+
+def test_neither_an_error_nor_a_runs_table_shows_the_value_of_an_argument():
+    with pytest.raises(wurl.WurlError, match="token") as refusal:
+        resolved(Pretraining(env="Pendulum-v1", env_kwargs={"token": "hunter2"}))
+    assert "hunter2" not in "".join(traceback.format_exception(refusal.value, limit=0))
+    result = execute(Exploring(env="Pendulum-v1", env_kwargs={"g": 9.125}, steps=1, simulations=2, episodes=3))
+    assert Store().client.get_run(result["run_id"]).data.params["env_kwargs"] == "['g']"

@@ -161,8 +161,9 @@ def test_names_arrive_in_either_encoding(tmp_path, encoding):
 def test_a_stored_model_gets_the_columns_that_it_was_trained_on(tmp_path, stored):
     (file := tmp_path / "arm.xml").write_text(arm().replace("<motor", '<general dyntype="filter"'))
     kwargs = {"xml_file": str(file)}
-    assert make_env(ROBOT, robots.as_observed(ROBOT, kwargs, stored), 1, 0).column_names == stored
-    route = robots.as_observed(NAVIGATION, {"env": ROBOT, "env_kwargs": kwargs}, stored)
+    metadata = {"observation_space": {"names": stored}}
+    assert make_env(ROBOT, robots.as_trained(ROBOT, kwargs, metadata), 1, 0).column_names == stored
+    route = robots.as_trained(NAVIGATION, {"env": ROBOT, "env_kwargs": kwargs}, metadata)
     assert make_env(ROBOT, route["env_kwargs"], 1, 0).column_names == stored
     file.write_text(arm())
-    assert robots.as_observed(ROBOT, kwargs, stored) == kwargs
+    assert robots.as_trained(ROBOT, kwargs, metadata) == kwargs

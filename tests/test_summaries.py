@@ -64,10 +64,10 @@ def test_the_verdict_the_control_and_the_rewards_are_shown_everywhere(capsys):
 
 
 @pytest.mark.parametrize("name", ["library", "controller", "policy", "rover-skill"])
-def test_a_file_without_a_verdict_shows_none(name, capsys):
+def test_a_file_without_a_verdict_says_so(name, capsys):
     model = wurl.load(STORED / f"{name}.onnx")
     for text in (printed(model, capsys), pages.page(model, "name/1"), render(model, "name", [], "")):
-        assert "Verdict" not in text
+        assert "Verdict: not judged" in text
         assert "onstant actions" not in text
 
 

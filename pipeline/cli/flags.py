@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from wurl.skills.config import presets
 from wurl.skills.config.environments import ENVIRONMENTS
 from wurl.skills.config.guided import Guided
-from wurl.skills.config.methods import LEARNERS, METHODS
+from wurl.skills.config.methods import LEARNED_ON_A_BODY, LEARNERS, METHODS
 from wurl.skills.config.options import EVERYDAY, ControllerTraining, Pretraining, Running
 from wurl.skills.config.parsing import Options, spelled
 from wurl.skills.config.presets import Preset
@@ -58,6 +58,9 @@ def _presets(model: type) -> dict[str, Preset]:
         elif model is ControllerTraining:
             places[env] = known.controller
     if issubclass(model, Pretraining):
+        places["a body's other features"] = presets.POSING
+        places |= {f"{name} on those": method.posing for name, method in METHODS.items()}
+        places["a body's learned features"] = LEARNED_ON_A_BODY
         places["a walking robot"] = presets.MODEL | presets.WALKING
         places |= {name: method.defaults for name, method in METHODS.items()} | LEARNERS
     return places

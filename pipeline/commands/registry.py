@@ -93,6 +93,7 @@ def alias(reference: str, alias: str, **options: Any) -> Result:
 def import_file(file: str | os.PathLike[str], **options: Any) -> Result:
     """Register an exported file as a new version, if it is whole."""
     from wurl.registry import exports
+    from wurl.registry.migration import NOT_JUDGED
     from wurl.registry.references import load
     from wurl.registry.store import Store, store_failures
     from wurl.registry.validation import check_whole
@@ -100,6 +101,7 @@ def import_file(file: str | os.PathLike[str], **options: Any) -> Result:
     given = Importing.parse(options | {"file": os.fspath(file)})
     found = load(given.file)
     check_whole(found, given.file)
+    found.metadata = NOT_JUDGED | found.metadata
     model = exports.bare(found)
     store = Store(given.experiment)
     name = Importing.parse(given.given() | {"name": given.name or "-".join(Path(given.file).stem.split())}).name

@@ -94,6 +94,7 @@ class Comparison:
             if "controller" in results:
                 scores["controller_return"] = results["controller"]["scores"]["return"]
             outcome |= {"reference": model["reference"], "reused": reused, "scores": scores}
+            outcome |= {"paid_by": model["method"], "verdict": model["verdict"]}
             stderr.print(f"{label}: {model['reference']}{', already finished' * reused}")
         if failure:
             stderr.print(f"{label}: failed: {failure}")

@@ -62,7 +62,9 @@ def write(folder: Path, title: str, table: list[dict[str, Any]], outcomes: Outco
     names = list(dict.fromkeys(name for outcome in outcomes for name in outcome["scores"]))
     with (folder / "cells.csv").open("w", newline="", encoding="utf-8") as file:
         # Each text starts with a method's name or a version's, so a spreadsheet takes none for a formula.
-        writer = csv.DictWriter(file, ["method", "seed", "reference", *names], extrasaction="ignore")
+        writer = csv.DictWriter(
+            file, ["method", "seed", "reference", "paid_by", "verdict", *names], extrasaction="ignore"
+        )
         writer.writeheader()
         writer.writerows(outcome | outcome["scores"] for outcome in outcomes)
     return [folder / "table.md", folder / "cells.csv"]

@@ -180,6 +180,8 @@ class Job(ABC):
         """`chosen` [episodes, time] holds the skills that a controller ran."""
         paths, axes = Trace.of(env, rollout, list(range(env.observation_size)))
         typical = typical_episode(paths)
+        paid = (name for name, value, _ in self.curve if value and name.startswith("reward/"))
+        metadata["reward_terms"] = [name.removeprefix("reward/") for name in dict.fromkeys(paid)]
         metadata |= {"route": thinned(paths[typical], ROUTE_POINTS), "axes": axes}
         if chosen is not None:
             beside = np.where(np.isfinite(paths[typical, :, :1]), np.append(chosen[typical], 0)[:, None], np.nan)

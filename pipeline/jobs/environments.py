@@ -65,7 +65,7 @@ def stored_env(model: Model) -> tuple[str, dict[str, Any]]:
     robot = model.robot
     if robot:
         kwargs = with_model_file(env, kwargs, lambda name: robots.unpacked(robot))
-        kwargs = robots.as_observed(env, kwargs, metadata["observation_space"]["names"])
+        kwargs = robots.as_trained(env, kwargs, metadata)
     return env, kwargs
 
 
@@ -91,7 +91,7 @@ def chosen_env(model: Model, reference: str, env: str | None, kwargs: dict | Non
     if not named_modules(env, kwargs) <= named:
         own, _ = body_of(env, kwargs)
         raise WurlError(f"{reference} names the module of its environment; to import it, add --env {own}")
-    kwargs = robots.as_observed(env, kwargs, model.metadata["observation_space"]["names"])
+    kwargs = robots.as_trained(env, kwargs, model.metadata)
     one = make_env(env, kwargs, 1, 0)
     one.close()
     check_spaces(model, reference, one, env)

@@ -19,7 +19,7 @@ from wurl.registry.runtime import Library
 from wurl.skills.config.options import Extension, Pretraining, Running
 from wurl.skills.config.parsing import functions_in, spelled
 from wurl.skills.config.presets import MOST_SKILLS
-from wurl.skills.config.resolve import added_budget, check_incremental, checked, resolve_library
+from wurl.skills.config.resolve import added_budget, canonical, check_incremental, checked, resolve_library
 from wurl.skills.discovery.growth import Growth, Parent
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.columns import feature_columns
@@ -122,7 +122,13 @@ class ExtensionJob(LibraryJob):
         else:
             before = resolve_library(Pretraining.parse(layout | place), found)
         check_functions([before.features, before.scored_on], options.features, options.library)
-        if options.features not in (None, before.features, before.scored_on) and not functions_in(options.features):
+        features = options.features and canonical(options.features, found)
+        if features not in (
+            None,
+            canonical(before.features, found),
+            before.features,
+            before.scored_on,
+        ) and not functions_in(options.features):
             raise WurlError(f"new skills keep the features of {options.library}, {spelled(before.features)}")
         old = len(library)
         more = options.most_skills if options.skills == "auto" else options.skills

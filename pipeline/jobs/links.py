@@ -20,6 +20,8 @@ class Links(NamedTuple):
     def run(self, store: Store, name: str, parameters: dict[str, Any]) -> Iterator[str]:
         note = self.flow_run and f"[The Prefect flow run]({self.flow_run})"
         tags = {"mlflow.note.content": note, "prefect.flow_run": self.flow_run, "mlflow.parentRunId": self.parent_run}
+        # A run's table is no place for the values of arguments, which may be tokens.
+        parameters = {key: list(value) if isinstance(value, dict) else value for key, value in parameters.items()}
         with store.run(name, parameters, {key: tag for key, tag in tags.items() if tag}) as run_id:
             self.publish(f"{mlflow_ui(store.uri)}/#/experiments/{store.experiment_id}/runs/{run_id}")
             yield run_id

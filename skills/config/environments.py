@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import gymnasium
+
 from wurl.skills.config import presets
 from wurl.skills.config.presets import BODY, FINE_STEPS, POSING, STEERING, Preset, SkillPresets
 
@@ -110,3 +112,8 @@ def record(env: str, kwargs: dict[str, Any] | None = None) -> Environment:
     """Arguments may change a stock task in any way, so with them it is an unknown one."""
     found = ENVIRONMENTS.get(env, Environment())
     return Environment() if kwargs and not found.time_limit else found
+
+
+def is_stock_mujoco(name: str) -> bool:
+    spec = gymnasium.registry.get(name) or gymnasium.registry.get(f"{name}-v5")
+    return bool(spec and str(spec.entry_point).startswith("gymnasium.envs.mujoco"))

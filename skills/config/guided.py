@@ -50,6 +50,12 @@ class Guided(Training):
     bandwidth: Positive | None = Field(None, description="Of the dual's random features. By default, the cost scale.")
     smoothing: float = Field(0.1, ge=0.01, description="The dual's entropy weight, in units of cost.")
 
+    @property
+    def variant(self) -> str:
+        """The method's name, which for a baseline says that no Wasserstein distance steered it."""
+        steered_by = getattr(self, "regulariser", getattr(self, "region", "wasserstein"))
+        return {"wasserstein": "", "none": "plain-"}.get(steered_by, f"{steered_by}-") + self.method
+
 
 class Evolving(Guided):
     """What es and imitate share."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from wurl.skills.config.environments import NAVIGATION, ROBOT
+from wurl.skills.config.environments import NAVIGATION, ROBOT, is_stock_mujoco
 from wurl.skills.config.methods import METHODS, known_method
 from wurl.skills.config.parsing import (
     Alias,
@@ -104,7 +104,11 @@ class Pretraining(OnPolicy):
     rest: bool | None = Field(None, description="Add a skill that stops and stands, as the last one.")
     smoothness: float = Field(0, ge=0, description="Action-rate penalty, in steps of typical reward.")
     task_weight: float = Field(0, ge=0, description="Weight of the environment's own reward, beside 1 for the skills'.")
-    top_speed: float = Field(0, ge=0, description="Speed limit, a second: faster features earn less. A walking robot's follows from its height.")
+    top_speed: float = Field(
+        0,
+        ge=0,
+        description="Speed limit, a second: faster features earn less. A walking robot's follows from its height.",
+    )
     swing: float = Field(
         0, ge=0, description="Action scale: radians that a servo may leave the start pose by; 0 for any."
     )
@@ -180,7 +184,9 @@ class Extending(Elsewhere, Running):
     library: str = Field(description="The library: NAME, NAME/3, NAME@alias or an exported file.")
     skills: Skills = Field(1, description="Number of skills to add, or auto to add them while they are distinct.")
     most_skills: int = Field(16, ge=1, le=MOST_SKILLS, description="The most that auto adds.")
-    distinct: float | None = Field(None, gt=0, description="For auto: a new skill's least distance; by default as before.")
+    distinct: float | None = Field(
+        None, gt=0, description="For auto: a new skill's least distance; by default as before."
+    )
     per_stage: Count | None = Field(None, description="Skills trained together in each stage; by default as before.")
     device: str = Pretraining.model_fields["device"]  # type: ignore[assignment]
     features: Features | None = Field(None, description="The library's own module:function, to allow its import.")
@@ -223,7 +229,9 @@ class RobotModel(Options):
 
     xml_file: Annotated[str, BeforeValidator(str)] = Field(description="The MJCF model.")
     frame_skip: Count | None = Field(None, description="MuJoCo steps for each action; by default 0.04 s of them.")
-    root: str | None = Field(None, description="The body that travels; by default the base of the most actuated tree.")
+    root: int | str | None = Field(
+        None, description="The body that travels; by default the base of the most actuated tree."
+    )
     keyframe: int | str | None = Field(
         None, description="Name or number of the start, or -1 for none; by default home, stand or the first."
     )
@@ -278,6 +286,4 @@ def with_model_file(env: str, kwargs: dict[str, Any], change: Callable[[str], st
         return kwargs if inner == route.env_kwargs else kwargs | {"env": route.env, "env_kwargs": inner}
     if "xml_file" not in kwargs:
         return kwargs
-    from wurl.skills.envs.gym.flat import is_stock_mujoco
-
     return kwargs | {"xml_file": change(str(kwargs["xml_file"]))} if env == ROBOT or is_stock_mujoco(env) else kwargs

@@ -111,7 +111,7 @@ def _with_budget(defaults: Preset, options: Pretraining, skills: int) -> Preset:
 
 def added_budget(parent: Pretraining, survey: Survey, skills: int, steps: int | None) -> Preset:
     """The steps for so many more skills, and the parent's simulations unless they would leave too few updates."""
-    given = {"env": parent.env, "env_kwargs": parent.env_kwargs, "learner": parent.learner}
+    given: Preset = {"env": parent.env, "env_kwargs": parent.env_kwargs, "learner": parent.learner}
     usual = resolve_library(Pretraining.parse(given), survey)
     assert usual.steps
     steps = steps or usual.steps // usual.planned_skills * skills

@@ -17,13 +17,9 @@ from gymnasium import spaces
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from wurl.errors import WurlError
+from wurl.skills.config.environments import is_stock_mujoco
 
 RESULTS = {"reset": ("observation", "info"), "step": ("observation", "reward", "terminated", "truncated", "info")}
-
-
-def is_stock_mujoco(name: str) -> bool:
-    spec = gymnasium.registry.get(name) or gymnasium.registry.get(f"{name}-v5")
-    return bool(spec and str(spec.entry_point).startswith("gymnasium.envs.mujoco"))
 
 
 def column_names(space: spaces.Space, name: str = "") -> list[str]:
@@ -67,8 +63,10 @@ def make_flat(name: str, kwargs: dict[str, Any]) -> gymnasium.Env:
         env = gymnasium.make(name, **{"disable_env_checker": True, **kwargs})
     except (gymnasium.error.Error, ImportError, OSError, TypeError, ValueError) as error:
         unknown = isinstance(error, gymnasium.error.UnregisteredEnv) and suggestion(name)
-        cause = f"there is none of that name.{unknown}" if unknown else error
-        raise WurlError(f"cannot make the environment {name!r}: {cause}") from error
+        cause = f"there is none of that name.{unknown}" if unknown else str(error)
+        # Gymnasium goes on to quote every argument, tokens included.
+        cause = cause.partition(" was raised from the environment creator")[0]
+        raise WurlError(f"cannot make the environment {name!r}: {cause}") from None
     # The wrappers that `make` adds unpack a step's result, so it is checked beneath them.
     top = above = gymnasium.Wrapper[Any, Any, Any, Any](env)
     while isinstance(above.env, TimeLimit | OrderEnforcing | PassiveEnvChecker):

@@ -26,7 +26,7 @@ class Anatomy(NamedTuple):
     up: np.ndarray  # the vertical at the start, in the root's axes
 
 
-def anatomy_of(model: mujoco.MjModel, root_name: str | None = None, key: str | int | None = None) -> Anatomy:
+def anatomy_of(model: mujoco.MjModel, root_name: str | int | None = None, key: str | int | None = None) -> Anatomy:
     root = id_of(model, "body", root_name) if root_name else _main_body(model)
     keyframe = _keyframe(model, key)
     start = posed(model, keyframe)
@@ -135,3 +135,13 @@ def _servo_law(model: mujoco.MjModel, actuator: int) -> tuple[float, float, floa
     if not is_affine or mjtDyn(model.actuator_dyntype[actuator]) == mjtDyn.mjDYN_INTEGRATOR:
         return 0, 0, 0
     return model.actuator_gainprm[actuator, 0], *model.actuator_biasprm[actuator, :2]
+
+
+def root_by_joint_motors(model: mujoco.MjModel) -> int:
+    """The root that wurl 0.1.0 chose, and its stored libraries still need. It counted only actuators on joints."""
+    trees = model.body_rootid
+    joints = model.actuator_trnid[model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_JOINT), 0]
+    counts = [
+        np.bincount(trees[bodies], minlength=model.nbody) for bodies in (model.dof_bodyid, model.jnt_bodyid[joints])
+    ]
+    return int(((trees == np.lexsort(counts)[-1]) & (model.body_jntnum > 0)).argmax())

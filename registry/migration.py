@@ -1,0 +1,21 @@
+"""What the metadata of format 1 leaves unsaid."""
+
+from typing import Any
+
+from wurl.registry.text import as_dict
+
+NOT_JUDGED = {"verdict": "not judged", "verdict_reason": "it was stored without a verdict; wurl evaluate gives one"}
+
+
+def upgraded(metadata: dict[str, Any]) -> dict[str, Any]:
+    if metadata["format_version"] > 1:
+        return metadata
+    added = {"trained_by": "0.1.0"} | NOT_JUDGED
+    training = as_dict(metadata.get("training"))
+    if training.get("sharing") == "gait":  # that release called them all apwd
+        planar = "y" in metadata["axes"]
+        layout = "apwd_on_fixed_headings" if planar else "speed_tracking"
+        added["method"] = "direction_tracking" if training.get("frame") == "body" else layout
+    elif training.get("features") == "learned" and metadata["method"] != "metra":
+        added["method"] = f"metra+{metadata['method']}"
+    return metadata | added
