@@ -101,7 +101,8 @@ def import_file(file: str | os.PathLike[str], **options: Any) -> Result:
     given = Importing.parse(options | {"file": os.fspath(file)})
     found = load(given.file)
     check_whole(found, given.file)
-    found.metadata = NOT_JUDGED | found.metadata
+    if "verdict" not in found.metadata:  # as for one skill
+        found.metadata |= NOT_JUDGED
     model = exports.bare(found)
     store = Store(given.experiment)
     name = Importing.parse(given.given() | {"name": given.name or "-".join(Path(given.file).stem.split())}).name
