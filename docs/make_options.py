@@ -5,7 +5,7 @@ from pathlib import Path
 from wurl.pipeline.cli.commands import COMMANDS
 from wurl.skills.config.environments import ENVIRONMENTS
 from wurl.skills.config.guided import Evolving, Exploring, Guided, Imitating, TrustRegionTraining
-from wurl.skills.config.methods import METHODS
+from wurl.skills.config.methods import LEARNERS, METHODS
 from wurl.skills.config.options import ControllerTraining, OnPolicy, Pretraining, RobotModel, Route, Running, Training
 from wurl.skills.config.parsing import Options, spelled
 from wurl.skills.config.resolve import Survey, resolve_controller, resolve_library, resolve_policy
@@ -87,7 +87,8 @@ presets("Presets for 10 skills of a body, with other features than position", di
 for env in ("wurl/FreeRun-v0", "Ant-v5"):
     changes = {method: {"method": method} for method in METHODS} | {"learned": {"features": "learned"}}
     changed = {
-        name: resolved(Pretraining(env=env, **own)) for name, own in (changes | {"sac": {"learner": "sac"}}).items()
+        name: resolved(Pretraining(env=env, **own))
+        for name, own in (changes | {name: {"learner": name} for name in LEARNERS if name != "ppo"}).items()
     }
     presets(f"Presets for each method on {env}", dict(changed), {"env", "name", "method"}, only_varying=True)
 tasks = {

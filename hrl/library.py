@@ -11,7 +11,7 @@ from wurl.errors import WurlError
 
 
 class Spaces(Protocol):
-    action_space: spaces.Box
+    action_space: spaces.Box | spaces.Discrete
 
     @property
     def observation_size(self) -> int: ...
@@ -34,7 +34,9 @@ def check_task(skills: Spaces, observations: Space, actions: Space, columns: Seq
         raise WurlError(f"skill_columns must be from 0 to {width - 1}, as the task's observation is")
     if not len(columns) and width < needed:
         raise WurlError(f"the task's observation has {width} columns, but the skills need {needed}")
-    bounds = [actions.low, actions.high] if isinstance(actions, spaces.Box) and actions.shape == own.shape else np.nan
-    if not np.allclose(bounds, [own.low, own.high]):
+    same = actions == own
+    if isinstance(actions, spaces.Box) and isinstance(own, spaces.Box) and actions.shape == own.shape:
+        same = np.allclose([actions.low, actions.high], [own.low, own.high])  # whatever their float types
+    if not same:
         raise WurlError(f"the task's action space is {actions}, but the skills act in {own}")
     return list(columns) or list(range(needed))

@@ -28,7 +28,7 @@ class SkillEnv(BatchEnv):
         columns: Sequence[int] = (),
     ) -> None:
         super().__init__(task.size, 0)
-        self.columns = check_task(skills, task.observation_space, task.action_space, columns)
+        self.columns = check_task(skills, task.observation_space, task.declared_actions, columns)
         self.task = task
         self.skills = skills
         self.horizon = horizon
@@ -53,7 +53,7 @@ class SkillEnv(BatchEnv):
         running = ~self.never
         for step in range(self.horizon):
             before = task.progress
-            outcome = task.step(torch.from_numpy(self.skills.act(task.state.numpy()[:, self.columns], numbers)))
+            outcome = task.step(task.as_action(self.skills.act(task.state.numpy()[:, self.columns], numbers)))
             gain = task.progress - before
             reward = torch.add(outcome.reward, gain, alpha=self.guidance)
             total = torch.add(total, reward * running, alpha=self.discount**step)

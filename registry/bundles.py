@@ -12,30 +12,31 @@ from wurl.registry import graphs
 from wurl.registry.exports import bare
 from wurl.registry.protos import rewritten
 from wurl.registry.runtime import Controller, Library, Policy, open_model
-from wurl.registry.validation import TOLERANCE
+from wurl.registry.validation import TOLERANCE, tolerance
 from wurl.skills.config.arguments import encode
 from wurl.skills.config.guided import Guided
 from wurl.skills.config.options import ControllerTraining, Pretraining
 from wurl.skills.envs.base import BatchEnv
 from wurl.skills.models.frozen import Frozen
+from wurl.skills.models.steerable import Steerable
 
 # Entries of the metadata that say nothing of one skill.
-OF_THE_LIBRARY = ("distances", "layout", "constant_actions", "verdict", "verdict_reason")
+OF_THE_LIBRARY = ("distances", "layout", "constant_actions", "verdict", "verdict_reason", "command_space", "commands")
 
 
 def _metadata(kind: str, name: str | None, env_kwargs: dict, env: BatchEnv) -> dict[str, Any]:
-    low = env.action_space.low.tolist()
-    high = env.action_space.high.tolist()
+    space = env.declared_actions
+    if isinstance(space, spaces.Discrete):
+        actions: dict[str, Any] = {"n": int(space.n), "start": int(space.start)}
+    else:
+        names = list(env.action_names) or [f"action[{at}]" for at in range(len(space.low))]
+        actions = {"low": space.low.tolist(), "high": space.high.tolist(), "names": names}
     return {
         "kind": kind,
         "env": name,
         "env_kwargs": encode(env_kwargs),
         "observation_space": {"shape": [env.observation_size], "names": env.column_names[: env.observation_size]},
-        "action_space": {
-            "low": low,
-            "high": high,
-            "names": list(env.action_names) or [f"action[{at}]" for at in range(len(low))],
-        },
+        "action_space": actions,
         "control_period": env.control_period,
     }
 
@@ -49,6 +50,24 @@ def build_library(skills: Frozen, config: Pretraining, env: BatchEnv) -> Library
         "skills": [{"skill": number} for number in range(len(skills))],
     }
     return open_model(graphs.library_model(skills, metadata).SerializeToString())
+
+
+def with_steerable(library: Library, steerable: Steerable, names: list[str]) -> Library:
+    """The library, carrying the network behind its skills as a model of its own. `names` are the features'."""
+    places = steerable.places.cpu()
+    space = {"names": names, "low": places.amin(0).tolist(), "high": places.amax(0).tolist()}
+    metadata = {name: library.metadata[name] for name in ("env", "observation_space", "action_space", "control_period")}
+    metadata |= {"kind": "steerable", "command_space": space, "places": places.tolist(), "skills": [], "scores": {}}
+    metadata["needs_env_kwargs"] = bool(library.metadata["env_kwargs"])
+    network = graphs.steerable_model(steerable.policy, metadata).SerializeToString()
+    return rewritten(library, library.metadata | {"command_space": space}, steerable=network)
+
+
+def steerable_of(library: Library) -> Steerable | None:
+    if "command_space" not in library.metadata:
+        return None
+    policy = graphs.read_skills(onnx.load_from_string(library.steerable.content))
+    return Steerable(policy, torch.tensor(library.steerable.metadata["places"]))
 
 
 def build_controller(chooser: Frozen, library: Library, config: ControllerTraining, task: BatchEnv) -> Controller:
@@ -120,6 +139,10 @@ def _in_torch(policy: Frozen, observations: np.ndarray) -> np.ndarray:
         return policy.to(torch.device("cpu"))(torch.tensor(observations)[None])[0].numpy()
 
 
-def _check_actions(actions: np.ndarray, expected: np.ndarray, space: spaces.Box, what: str) -> None:
-    if not (np.abs(actions - expected) <= TOLERANCE * (space.high - space.low)).all():
+def _check_actions(actions: np.ndarray, expected: np.ndarray, space: spaces.Space, what: str) -> None:
+    if isinstance(space, spaces.Discrete) and expected.ndim == 2:  # each choice must have about the highest score
+        agree = expected[np.arange(len(actions)), actions - space.start] >= expected.max(1) - TOLERANCE
+    else:
+        agree = np.abs(actions - expected) <= tolerance(space)
+    if not agree.all():
         raise WurlError(f"the exported {what} does not act as the trained one does; nothing was registered")

@@ -72,6 +72,17 @@ def policy_model(policy: Frozen, metadata: dict[str, Any]) -> onnx.ModelProto:
     return builder.model(metadata, _observation(metadata), {"action": _action(policy)})
 
 
+def steerable_model(policy: Frozen, metadata: dict[str, Any]) -> onnx.ModelProto:
+    """A command beyond the range that was learned counts as the nearest one within it."""
+    builder = Builder()
+    low, high = (np.float32(metadata["command_space"][end]) for end in ("low", "high"))
+    inputs = builder.Concat("observation", builder.Min(builder.Max("command", low), high), axis=1)
+    stacks = {name: builder.Gather(builder.constant(stack, name), 0) for name, stack in _parameters(policy).items()}
+    _clamp(builder, _layers(builder, _terms(builder, policy.terms, inputs), stacks), policy)
+    command: Port = FLOAT, ["batch", len(metadata["command_space"]["low"])]
+    return builder.model(metadata, _observation(metadata) | {"command": command}, {"action": _action(policy)})
+
+
 def controller_model(chooser: Frozen, skills: Frozen, metadata: dict[str, Any]) -> onnx.ModelProto:
     """`state` is (the running skill, the steps it has left); at 0 steps left, the best-scored skill starts."""
     builder = Builder("chooser_")
@@ -124,9 +135,9 @@ def _parameters(policies: Frozen) -> dict[str, Any]:
     return {"shift": policies.shift} | layers | {f"bias{i}": bias for i, bias in enumerate(policies.biases)}
 
 
-def _terms(builder: Builder, terms: Terms) -> str:
+def _terms(builder: Builder, terms: Terms, source: str = "observation") -> str:
     def pick(columns: Any, name: str) -> str:
-        return builder.Gather("observation", builder.constant(columns, name), axis=1)
+        return builder.Gather(source, builder.constant(columns, name), axis=1)
 
     parts = [pick(terms.columns, "columns")]
     for factors in terms.products:
@@ -158,7 +169,7 @@ def _clamp(builder: Builder, output: str, policies: Frozen) -> None:
 
 
 def read_skills(library: onnx.ModelProto) -> Frozen:
-    """The inverse of `library_model`."""
+    """The inverse of `library_model` and of `steerable_model`."""
     found = {tensor.name: torch.tensor(numpy_helper.to_array(tensor)) for tensor in library.graph.initializer}
     depth = sum(name.startswith("weight") for name in found)
     none = found["columns"][:0]

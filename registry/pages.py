@@ -123,7 +123,7 @@ def page(model: "Model", origin: str) -> str:
     metadata = model.metadata
     usage = USAGE[model.kind]
     width = plain(model.observation_size)
-    actions = len(model.action_space.low)
+    actions = f"float32 [batch, {model.action_space.shape[0]}]" if model.action_space.shape else "int64 [batch]"
     judged = f": {metadata['verdict']}" if metadata.get("verdict") else ""
     remarks = "\n\n".join(map(plain, notes(metadata)))
     rows = [[score.meaning, score.value, score.constant_actions] for score in scores(metadata, ".4g")]
@@ -136,7 +136,7 @@ def page(model: "Model", origin: str) -> str:
 {remarks}
 
 {table}
-Inputs: `observation` float32 [batch, {width}]{usage.more_inputs}. Output: `action` float32 [batch, {actions}]\
+Inputs: `observation` float32 [batch, {width}]{usage.more_inputs}. Output: `action` {actions}\
 {usage.more_outputs}. Beside model.onnx, the source run holds {usage.files}.
 
 ```python

@@ -26,6 +26,15 @@ def load(reference: str | os.PathLike[str]) -> Any:
     return open_model(content, str(reference))
 
 
+def load_scored(reference: str) -> Any:
+    model = load(reference)
+    if model.kind == "steerable":
+        raise WurlError(
+            f"{reference} is a steerable network, with no skills or scores; use the library that it is from"
+        )
+    return model
+
+
 def load_library(reference: str) -> Library:
     model = load(reference)
     if not isinstance(model, Library):
@@ -42,9 +51,9 @@ def exact(reference: str) -> str | None:
 
 
 def check_spaces(model: Model, reference: str, env: Any, env_id: str) -> None:
-    if (env.observation_size, env.action_space) != (model.observation_size, model.action_space):
+    if (env.observation_size, env.declared_actions) != (model.observation_size, model.action_space):
         raise WurlError(
-            f"{env_id} has {env.observation_size} observation columns and the actions {env.action_space}, "
+            f"{env_id} has {env.observation_size} observation columns and the actions {env.declared_actions}, "
             f"but {reference} needs {model.observation_size} and {model.action_space}"
         )
 

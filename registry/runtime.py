@@ -17,6 +17,7 @@ from wurl.errors import WurlError
 from wurl.registry.migration import upgraded
 
 FORMAT_VERSION = 2
+STEERABLE = "wurl.steerable"  # the entry in which a library carries the network behind its skills
 PRIVATE_FILE = "environment.json"  # of a version: the metadata that its ONNX files leave out
 
 
@@ -43,9 +44,12 @@ class Model:
         self._session = session
         self._output_names = [port.name for port in session.get_outputs()]
         self.observation_size: int = metadata["observation_space"]["shape"][0]
-        low, high = (np.array(metadata["action_space"][end], np.float32) for end in ("low", "high"))
-        self.action_space: spaces.Box = spaces.Box(low, high)
-        self._middle = low / 2 + high / 2
+        actions = metadata["action_space"]
+        self.action_space: Any
+        if "n" in actions:
+            self.action_space = spaces.Discrete(actions["n"], start=actions["start"])
+        else:
+            self.action_space = spaces.Box(np.array(actions["low"], np.float32), np.array(actions["high"], np.float32))
         # Another file of a registered version, by name; None if there is no such file.
         self.read_file: Callable[[str], bytes | None] = lambda name: None
 
@@ -73,6 +77,8 @@ class Model:
             env = self.metadata["robot"] if env == "wurl/Robot-v0" else f"{env} with {self.metadata['robot']}"
         if self.kind == "controller":
             return f"Controller for {env} on the {len(skills)} skills of {self.metadata['library'] or 'a file'}"
+        if self.kind == "steerable":
+            return f"Steerable network for {env}"
         if not skills:
             return f"Policy for {env}, learned by {self.metadata['method']}"
         return f"{len(skills)} skills for {env}" if self.kind == "library" else f"Skill {skills[0]['skill']} for {env}"
@@ -91,7 +97,7 @@ class Model:
     def _run(self, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
         outputs = self._session.run(self._output_names, inputs)
         if self.metadata["format_version"] == 1:  # its graph lets an overflow through as NaN
-            np.copyto(outputs[0], self._middle, where=np.isnan(outputs[0]))
+            np.copyto(outputs[0], self.action_space.low / 2 + self.action_space.high / 2, where=np.isnan(outputs[0]))
         return outputs
 
     def _rows(self, observation: ArrayLike) -> tuple[np.ndarray, bool]:
@@ -111,8 +117,21 @@ class Library(Model):
     def __len__(self) -> int:
         return len(self.metadata["skills"])
 
-    def act(self, observation: ArrayLike, skill: ArrayLike) -> np.ndarray:
-        """The action for one observation or a batch. `skill` is one number, or one for each row."""
+    @cached_property
+    def steerable(self) -> "SteerablePolicy":
+        text = self._session.get_modelmeta().custom_metadata_map.get(STEERABLE)
+        if not text:
+            raise WurlError("this library takes no commands: only --learner td3 trains a steerable network")
+        return open_model(base64.b64decode(text))
+
+    def act(
+        self, observation: ArrayLike, skill: ArrayLike | None = None, command: ArrayLike | None = None
+    ) -> np.ndarray:
+        """The action for one observation or a batch, of a `skill` or for a `command`: one, or one for each row."""
+        if command is not None:
+            if skill is not None:
+                raise WurlError("give a skill or a command, not both")
+            return self.steerable.act(observation, command)
         rows, batched = self._rows(observation)
         numbers = np.asarray(skill)
         if numbers.shape not in ((), (len(rows),)):
@@ -131,6 +150,22 @@ class Policy(Model):
     def act(self, observation: ArrayLike) -> np.ndarray:
         rows, batched = self._rows(observation)
         (action,) = self._run({"observation": rows})
+        return action if batched else action[0]
+
+
+class SteerablePolicy(Model):
+    kind = "steerable"
+
+    def act(self, observation: ArrayLike, command: ArrayLike) -> np.ndarray:
+        rows, batched = self._rows(observation)
+        names = self.metadata["command_space"]["names"]
+        commands = np.array(command, np.float32, ndmin=1)
+        if commands.shape not in ((len(names),), (len(rows), len(names))) or not np.isfinite(commands).all():
+            raise WurlError(
+                f"command must be finite values of {', '.join(names)}, once or for each row; got {commands}"
+            )
+        commands = np.broadcast_to(commands, (len(rows), len(names))).copy()
+        (action,) = self._run({"observation": rows, "command": commands})
         return action if batched else action[0]
 
 
@@ -159,7 +194,7 @@ def open_model(content: bytes, label: str = "the model", origin: Origin | None =
     try:
         metadata = json.loads(session.get_modelmeta().custom_metadata_map["wurl"])
         if metadata["format_version"] <= FORMAT_VERSION:
-            kinds = {kind.kind: kind for kind in (Library, Policy, Controller)}
+            kinds = {kind.kind: kind for kind in (Library, Policy, SteerablePolicy, Controller)}
             return kinds[metadata["kind"]](content, session, upgraded(metadata), origin)
     except (LookupError, RecursionError, TypeError, ValueError) as error:
         raise WurlError(f"{label} is an ONNX file, but not one that wurl exported") from error

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import onnx
+from gymnasium import spaces
 from onnx import numpy_helper
 from pydantic import BaseModel, Field, ValidationError
 
@@ -42,7 +43,7 @@ class _Card(BaseModel, strict=True):
 
 class _Example(BaseModel, strict=True):
     inputs: dict[Literal["observation", "skill", "state"], list]
-    outputs: dict[Literal["action", "next_state"], Table]
+    outputs: dict[Literal["action", "next_state"], Table | list[int]]
 
 
 class _Metadata(BaseModel, strict=True):
@@ -80,6 +81,10 @@ class _Controller(_Metadata):
 
 
 SCHEMAS: dict[str, type[_Metadata]] = {"library": _Library, "policy": _Policy, "controller": _Controller}
+
+
+def tolerance(actions: spaces.Space) -> Any:
+    return TOLERANCE * (actions.high - actions.low) if isinstance(actions, spaces.Box) else 0
 
 
 def check_whole(model: Model, label: str) -> None:
@@ -125,7 +130,7 @@ def _check_example(model: Any) -> None:
     if np.shape(example["inputs"]["observation"])[1:] != (model.observation_size,):
         raise ValueError("its example does not have the shape of its observation_space")
     found = model.outputs(example["inputs"])
-    allowed = {"action": TOLERANCE * (model.action_space.high - model.action_space.low), "next_state": 0}
+    allowed = {"action": tolerance(model.action_space), "next_state": 0}
     for name, output in found.items():
         expected = np.array(example["outputs"][name])
         if output.shape != expected.shape or not output.size or (np.abs(output - expected) > allowed[name]).any():

@@ -35,6 +35,8 @@ ROBOT = str(TESTS.parent / "examples/quadruped.xml")
         {"env": "Hopper-v5"},
         {"env": ROBOT, "frame": "body"},
         {"env": "user_envs:Crane-v0"},
+        {"env": "user_envs:Crane-v0", "learner": "td3", "batch": 16},
+        {"learner": "td3", "batch": 16, "action_repeat": 2, "standardise": True},
     ],
     ids=lambda options: " ".join(map(str, options.values()))[-40:],
 )

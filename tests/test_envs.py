@@ -192,7 +192,7 @@ def test_float32_bounds_stay_inside_float64_ones():
         ("wurl/FreRun-v0", {}, "FreeRun"),
         ("no_such_module:Env-v0", {}, "no_such_module"),
         ("user_envs:WideCrane-v0", {}, r"shape \(3,\), but returned \(4,\)"),
-        ("CartPole-v1", {}, "Box"),
+        ("user_envs:SwitchesCrane-v0", {}, "Box"),
         ("Pendulum-v1", {"gravity": 1}, "gravity"),
         ("wurl/FreeRun-v0", {"size": 1}, "takes no arguments"),
     ],

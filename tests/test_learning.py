@@ -74,8 +74,9 @@ def test_nothing_separates_without_learning():
 
 
 @pytest.mark.slow
-def test_skills_that_crash_do_not_win_the_random_search():
-    growth = grow(env="user_envs:Crane-v0", env_kwargs={"reach": 1}, skills=2)
+@pytest.mark.parametrize("learner", ["ppo", "td3"])
+def test_skills_that_crash_are_not_chosen(learner):
+    growth = grow(env="user_envs:Crane-v0", env_kwargs={"reach": 1}, skills=2, learner=learner)
     skills = growth.skills
     _, survival = growth.collector.play(lambda state: skills(state.unflatten(0, (2, -1))).flatten(0, 1))
     assert survival.mean() > 0.85  # heading straight out crashes after a fifth of the episode

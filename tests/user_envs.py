@@ -61,6 +61,12 @@ def crane_with_tenths():
     return env
 
 
+def crane_with_switches():
+    env = Crane()
+    env.action_space = spaces.MultiBinary(2)
+    return env
+
+
 def goal_first():
     env = gymnasium.make("wurl:wurl/FreeRunNavigation-v0")
     return gymnasium.wrappers.TransformObservation(env, lambda seen: np.roll(seen, 2), None)
@@ -80,3 +86,4 @@ gymnasium.register("DictCrane-v0", crane_with_dict_observations)
 gymnasium.register("NoisyCrane-v0", crane_among_noise, max_episode_steps=50)
 gymnasium.register("WideCrane-v0", crane_with_too_many_readings)
 gymnasium.register("TenthsCrane-v0", crane_with_tenths)
+gymnasium.register("SwitchesCrane-v0", crane_with_switches)

@@ -158,6 +158,7 @@ def checked(result: Result) -> None:
     rows += [["features", f"{spelled(result['features'])} ({columns})"], ["skills", str(result["skills"])]]
     rows += [["training", f"{result['steps_per_second']:,.0f} steps a second"]]
     _table([*rows, ["expected", f"{result['steps']:,} steps in about {result['seconds'] / 60:.1f} minutes"]])
+    _say(*(f"From a trial: {reason}." for reason in result["survey"]))
     problems = [f"Problem: {problem}." for problem in result["problems"]]
     _say(*(problems or ["No problem found."]))
 

@@ -29,6 +29,7 @@ class Exporting(Showing):
 
     output: Annotated[str, _ending_in(".onnx")] = Field(description="The file to write, ending in .onnx.")
     skill: int | None = Field(None, ge=0, description="Export this skill alone.")
+    steerable: bool = Field(False, description="Export the network behind the skills, which takes any command.")
     with_environment: bool = Field(
         False, description="Also hold env_kwargs, the training options and any robot model, which may be private."
     )

@@ -49,7 +49,12 @@ def export(
     path = Path(given.output).expanduser().resolve()
     if is_file(given.reference) and path == Path(given.reference).expanduser().resolve():
         raise WurlError(f"output would overwrite {reference}, which is being read")
-    if given.skill is None:
+    model: Any
+    if given.steerable:
+        if given.skill is not None or given.with_environment:
+            raise WurlError("steerable takes neither skill nor with_environment")
+        model = load_library(given.reference).steerable
+    elif given.skill is None:
         model = load(given.reference)
     else:
         from wurl.registry import bundles
@@ -94,12 +99,12 @@ def import_file(file: str | os.PathLike[str], **options: Any) -> Result:
     """Register an exported file as a new version, if it is whole."""
     from wurl.registry import exports
     from wurl.registry.migration import NOT_JUDGED
-    from wurl.registry.references import load
+    from wurl.registry.references import load_scored
     from wurl.registry.store import Store, store_failures
     from wurl.registry.validation import check_whole
 
     given = Importing.parse(options | {"file": os.fspath(file)})
-    found = load(given.file)
+    found = load_scored(given.file)
     check_whole(found, given.file)
     if "verdict" not in found.metadata:  # as for one skill
         found.metadata |= NOT_JUDGED

@@ -14,12 +14,12 @@ def evaluate(reference: str | os.PathLike[str], **options: Any) -> Result:
     from wurl.pipeline.jobs.environments import check_functions, chosen_env, report_change
     from wurl.pipeline.jobs.promotion import check_requirements, promote
     from wurl.registry.bundles import skills_of
-    from wurl.registry.references import load
+    from wurl.registry.references import load_scored
     from wurl.skills.evaluation.returns import EPISODES, judge_policy, remembering, score_policy
     from wurl.skills.evaluation.scores import evaluate as score_skills
 
     given = Evaluating.parse(options | {"reference": os.fspath(reference)})
-    model = load(given.reference)
+    model = load_scored(given.reference)
     metadata = model.metadata
     if model.kind == "policy" and metadata["skills"]:
         raise WurlError(f"{reference} is a single skill; distances need a library")

@@ -20,10 +20,10 @@ def report(reference: str | os.PathLike[str], **options: Any) -> Result:
     from wurl.pipeline.jobs.environments import chosen_env
     from wurl.pipeline.jobs.progress import stderr
     from wurl.pipeline.report import page, video
-    from wurl.registry.references import load
+    from wurl.registry.references import load_scored
 
     given = Reporting.parse(options | {"reference": os.fspath(reference)})
-    model = load(given.reference)
+    model = load_scored(given.reference)
     clips = []
     if given.clips:
         try:
@@ -59,10 +59,10 @@ def play(reference: str | os.PathLike[str], **options: Any) -> Result:
     """Show skills, a controller or a policy in a window, or write a video to `output`."""
     from wurl.pipeline.jobs.environments import chosen_env
     from wurl.pipeline.report import video
-    from wurl.registry.references import load
+    from wurl.registry.references import load_scored
 
     given = Playing.parse(options | {"reference": os.fspath(reference)})
-    model = load(given.reference)
+    model = load_scored(given.reference)
     if given.skill is not None and (model.kind != "library" or given.skill >= len(model)):
         raise WurlError(f"{reference} has no skill {given.skill} to pick")
     env, kwargs = chosen_env(model, given.reference, given.env, given.env_kwargs)

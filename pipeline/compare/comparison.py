@@ -25,7 +25,7 @@ class Comparison:
 
     def __init__(self, options: Comparing) -> None:
         self.options = options
-        found = survey(options.env, options.env_kwargs)
+        found = survey(options.env, options.env_kwargs, options.given().get("features"))
         self.cells = cells(options, found)
         self.title = title_of(options, found)
         self.store = Store(options.experiment)

@@ -68,6 +68,11 @@ class LibraryJob(Job):
         skills = growth.skills
         self.close()
         self.model = bundles.build_library(skills, config, growth.collector.env)
+        if placement := growth.placement:
+            names = [growth.collector.env.column_names[column] for column in growth.collector.feature_columns]
+            self.model = bundles.with_steerable(self.model, placement.steerable, names)
+            commands = self.lineage.get("commands", []) + placement.commands.tolist()
+            self.lineage["commands"] = commands[: len(skills)]
         scoring = config.env, config.env_kwargs, self.model.metadata["features"], config.episode_steps
         found = evaluate(self.model.act, len(skills), *scoring, config.seed, config.episodes, (skills.low, skills.high))
         sizes = sorted({min(stage.stop, len(skills)) for stage in growth.stages} | set(self.lineage["stages"]))
@@ -96,7 +101,7 @@ class ExtensionJob(LibraryJob):
         skills = bundles.skills_of(library)
         shared = library.read_file("shared.npz")
         kept = dict(np.load(io.BytesIO(shared))) if shared else {}
-        super().__init__(config, Parent(skills, kept), library.sha256)
+        super().__init__(config, Parent(skills, kept, bundles.steerable_of(library)), library.sha256)
         seen = self.loop.sharing.actor_inputs.terms.parts, skills.terms.parts
         if not all(torch.equal(new.cpu(), old) for new, old in zip(*seen, strict=True)):
             raise WurlError(
@@ -104,6 +109,8 @@ class ExtensionJob(LibraryJob):
             )
         self.lineage = {"stages": library.metadata["stages"], "parent": library.origin and str(library.origin)}
         self.lineage["reward_terms"] = library.metadata.get("reward_terms", [])
+        if "commands" in library.metadata:
+            self.lineage["commands"] = library.metadata["commands"]
         self.lineage["env_changed"] = report_change(library, config.library, config.env, config.env_kwargs)
 
     @classmethod
@@ -116,19 +123,15 @@ class ExtensionJob(LibraryJob):
             _check_repeatable(options, library)
             return checked(options)
         place = {"env": env, "env_kwargs": env_kwargs, "device": options.device}
-        found = survey(env, env_kwargs)
+        found = survey(env, env_kwargs, for_skills=False)
         if "training" in library.metadata:
             before = Pretraining.parse(library.metadata["training"])
         else:
             before = resolve_library(Pretraining.parse(layout | place), found)
         check_functions([before.features, before.scored_on], options.features, options.library)
         features = options.features and canonical(options.features, found)
-        if features not in (
-            None,
-            canonical(before.features, found),
-            before.features,
-            before.scored_on,
-        ) and not functions_in(options.features):
+        kept = None, canonical(before.features, found), before.features, before.scored_on
+        if features not in kept and not functions_in(options.features):
             raise WurlError(f"new skills keep the features of {options.library}, {spelled(before.features)}")
         old = len(library)
         more = options.most_skills if options.skills == "auto" else options.skills

@@ -1,5 +1,6 @@
 """Which job a command's options stand for, and how `wurl run` splits into two."""
 
+from types import SimpleNamespace
 from typing import Any
 
 from wurl.errors import WurlError
@@ -83,5 +84,6 @@ def check_controller_to_come(library: Any, given: dict[str, Any]) -> None:
     env.close()
     task = make_env(str(controller.task), controller.task_kwargs, 1, 0)
     task.close()
-    check_task(env, task.observation_space, task.action_space, controller.skill_columns)
+    skills = SimpleNamespace(observation_size=env.observation_size, action_space=env.declared_actions)
+    check_task(skills, task.observation_space, task.declared_actions, controller.skill_columns)
     Store().check_name(str(controller.name), "controller")

@@ -53,7 +53,9 @@ class Monitor:
 
     def log(self, diagnostics: "Diagnostics") -> None:
         progress = self.budget.progress
-        note = f"{self.budget.steps:,} steps, {self.metric} about {float(diagnostics[self.metric]):.3g} while exploring"
+        note = f"{self.budget.steps:,} steps"
+        if self.metric in diagnostics:
+            note += f", {self.metric} about {float(diagnostics[self.metric]):.3g} in training"
         self.bars.update(self.bar, completed=min(progress, 0.999), note=note)
         for key, value in diagnostics.items():
             name = key if "/" in key else f"training/{key}"

@@ -43,6 +43,21 @@ LEARNED_ON_A_BODY |= {"fall_penalty": 3, "caution": 0.5, "switch_rate": 0, "top_
 LEARNERS: dict[str, Preset] = {
     "ppo": {},
     "sac": {"rollout_steps": 8, "epochs": 4, "learning_rate": 2e-3, "batch": 256, "steps_per_skill": 50_000},
+    "td3": {
+        "per_stage": ALL,
+        "simulations": 32,
+        "hidden": (128, 128),
+        "learning_rate": 1e-3,
+        "epochs": 24,
+        "batch": 256,
+        "replay": 10**6,
+        "discount": 0.96,
+        "first_noise": 0.7,
+        "last_noise": 0.1,
+        "noise_memory": 0.8,
+        "audition": 0,
+        "sharing": "none",
+    },
 }
 
 

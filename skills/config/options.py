@@ -118,7 +118,9 @@ class Pretraining(OnPolicy):
     method: Annotated[str, AfterValidator(known_method)] = Field(
         "apwd", description=f"The intrinsic reward: {', '.join(METHODS)}."
     )
-    learner: Literal["ppo", "sac"] = Field("ppo", description="The reinforcement learning algorithm: ppo or sac.")
+    learner: Literal["ppo", "sac", "td3"] = Field(
+        "ppo", description="ppo, sac, or td3 for a steerable network, which a survey picks where no gait is needed."
+    )
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="auto, cpu, cuda or cuda:N.")
     episode_steps: Count = Field(200, description="Length of an episode, unless the environment ends it sooner.")
     reward: Literal["margin", "drift", "credit"] = Field(
@@ -149,8 +151,13 @@ class Pretraining(OnPolicy):
     switch_rate: Share = Field(
         0, description="State randomisation: chance each step of taking over another skill's body."
     )
-    batch: Count = Field(128, le=2**16, description="SAC's minibatch for each skill.")
-    replay: Count = Field(200_000, le=10**7, description="Transitions that SAC keeps, for all of a stage's skills.")
+    action_repeat: Count = Field(
+        1, le=100, description="Steps for which a steerable network holds an action in training."
+    )
+    batch: Count = Field(128, le=2**16, description="TD3's minibatch, or SAC's for each skill.")
+    replay: Count = Field(
+        200_000, le=10**7, description="Transitions that TD3 keeps, or SAC for all of a stage's skills."
+    )
     dimensions: int = Field(0, ge=0, le=1024, description="Of codes and learned features; 0 gives one for each skill.")
     model_hidden: Widths = Field(
         (64, 64), description="Hidden layers of a classifier, dynamics, potential or embedding."

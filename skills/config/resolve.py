@@ -19,6 +19,15 @@ CONTROLLER_STEPS = 1_000_000
 POLICY_STEPS = {"es": 1_000_000, "imitation": 600_000, "trpo": 300_000}
 TRAVEL = ("position", "motion", "learned")  # features in which skills differ by where they go
 FEWEST_UPDATES = 8
+EPISODE_STEPS = 400  # where there is no preset
+DECISIONS = 50  # that a steerable network makes in a training episode
+TRANSITIONS = 64_000  # that it needs
+TRIALS = 512  # episodes in which its candidate commands are played
+RARE_EVENTS = 8  # times as many, for features that seldom move
+MOST_SECONDS = 1800  # of stepping, which only a slow environment reaches
+# Options that a steerable network cannot heed, unless they have these values.
+PLAIN: Preset = {"method": "apwd", "frame": "world", "rest": False, "smoothness": 0, "task_weight": 0, "top_speed": 0}
+NOT_FOR_STEERING = {*PLAIN, "learner", "sharing", "audition", "reward", "aggregate", "rollout_steps", "switch_rate"}
 FROUDE = 0.5  # speed² / (g height), at which animals change from a walk to a run
 
 
@@ -31,16 +40,32 @@ class Body(NamedTuple):
     ignored: list[int]  # columns that say where it is, or describe the rest of the scene
 
 
+class Dynamics(NamedTuple):
+    """What random actions show of an environment that has no preset."""
+
+    names: list[str]  # of the columns
+    features: Any  # those that suit it
+    hidden: list[int]  # columns that no action changes, such as a goal, and those that are measured from them
+    flailing: list[int]  # columns that an action changes at once, where others follow smoothly
+    rarely_moves: bool  # whether the features mostly stay put, as an object does
+    is_body: bool  # whether it falls or travels, and so needs a gait
+    time_limit: int
+    steps_per_second: int  # rounded down to a power of four, so that it repeats
+
+
 class Survey(NamedTuple):
     """What is measured of an environment before any default is chosen."""
 
     name: str
     position: list[set[str]]  # for each axis, every spelling of its column
     body: Body | None = None
+    dynamics: Dynamics | None = None
 
 
 def resolve_library(options: Pretraining, survey: Survey) -> Pretraining:
     """What the user gave wins over the method's defaults, and those over the environment's."""
+    if steers(options, survey):
+        options = options.parse(options.given() | {"learner": "td3"})
     given = options.given()
     own = skill_presets(options.env, options.env_kwargs, survey)
     usual = "motion" if options.frame == "body" else own.always.get("features", "observation")
@@ -52,9 +77,27 @@ def resolve_library(options: Pretraining, survey: Survey) -> Pretraining:
 
     defaults = _for_environment(own, features, usual) | _for_method(options, features, is_body=bool(own.posing))
     planned = options.model_copy(update={"skills": (defaults | given).get("skills", options.skills)}).planned_skills
-    config = _with_budget(defaults, options, planned) | {"name": survey.name, "features": features} | given
+    defaults = _with_budget(defaults, options, planned)
+    if options.learner == "td3" and survey.dynamics:
+        defaults |= _for_steering(options, survey.dynamics)
+    config = defaults | {"name": survey.name, "features": features} | given
     most = 2 if options.skills == "auto" and "per_stage" not in given else planned
     return checked(Pretraining.parse(config | {"per_stage": min(config.get("per_stage", 1), most)}))
+
+
+def steers(options: Pretraining, survey: Survey) -> bool:
+    """Whether a steerable network is the default: where no gait is needed, and no option asks for another way."""
+    changed = {name for name in options.model_fields_set if getattr(options, name) != PLAIN.get(name)}
+    suits = survey.dynamics is not None and not survey.dynamics.is_body
+    return suits and not changed & NOT_FOR_STEERING and options.features != "learned"
+
+
+def _for_steering(options: Pretraining, found: Dynamics) -> Preset:
+    episode = min(found.time_limit, options.given().get("episode_steps", EPISODE_STEPS))
+    repeat = max(1, episode // DECISIONS)
+    steps = TRANSITIONS * repeat * (RARE_EVENTS if found.rarely_moves else 1) + TRIALS * episode
+    affordable = MOST_SECONDS * found.steps_per_second
+    return {"action_repeat": repeat, "steps": None if options.minutes else min(steps, affordable)}
 
 
 def canonical(features: Any, survey: Survey) -> Any:
@@ -69,6 +112,9 @@ def canonical(features: Any, survey: Survey) -> Any:
 
 def skill_presets(env: str, kwargs: dict[str, Any], survey: Survey) -> SkillPresets:
     body = survey.body
+    if found := survey.dynamics:
+        steps = {} if found.is_body else {"episode_steps": min(found.time_limit, EPISODE_STEPS)}
+        return SkillPresets({"features": found.features, "ignore": found.hidden} | steps)
     if body is None:
         return record(env, kwargs).skills
     if not body.travel_axes:
@@ -111,6 +157,8 @@ def _with_budget(defaults: Preset, options: Pretraining, skills: int) -> Preset:
 
 def added_budget(parent: Pretraining, survey: Survey, skills: int, steps: int | None) -> Preset:
     """The steps for so many more skills, and the parent's simulations unless they would leave too few updates."""
+    if parent.learner == "td3":  # the network is stored, and only the candidates are played
+        return {"steps": steps or TRIALS * min(parent.episode_steps, EPISODE_STEPS), "simulations": parent.simulations}
     given: Preset = {"env": parent.env, "env_kwargs": parent.env_kwargs, "learner": parent.learner}
     usual = resolve_library(Pretraining.parse(given), survey)
     assert usual.steps
@@ -133,6 +181,10 @@ def checked(config: P) -> P:
         raise WurlError(f"{name} sets two skills against each other; got skills {config.skills}. Use apwd for more")
     if config.skills == "auto" or config.per_stage < config.planned_skills:
         check_incremental(name, "with skills auto or a per_stage below skills")
+    if config.learner == "td3":
+        unheeded = [name for name, plain in PLAIN.items() if (getattr(config, name) or plain) != plain]
+        for option in unheeded + ["features"] * config.learns_features + ["sharing"] * (config.sharing != "none"):
+            raise WurlError(f"learner td3 cannot heed {option} {getattr(config, option)}; use ppo or sac")
     if config.sharing == "gait" and name != "apwd":
         raise WurlError(f"sharing 'gait' lays skills out for apwd; got method {name}")
     if config.scored_on in ("learned", "standardised"):

@@ -9,10 +9,11 @@ from typing import Any
 import torch
 
 from wurl.skills.config.options import Pretraining
+from wurl.skills.config.resolve import Dynamics, resolve_library
 from wurl.skills.discovery.growth import Growth
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.mujoco.mjcf import Mjcf
-from wurl.skills.envs.survey import resolved
+from wurl.skills.envs.survey import survey
 from wurl.skills.learners.base import Diagnostics
 from wurl.skills.training.budget import Budget
 from wurl.skills.training.collector import Collector
@@ -27,7 +28,8 @@ class _EnoughError(Exception):
 
 
 def dry_run(options: Pretraining) -> dict[str, Any]:
-    config = resolved(options)
+    found = survey(options.env, options.env_kwargs, options.given().get("features"))
+    config = resolve_library(options, found)
     env = make_env(
         config.env, config.env_kwargs, SIMULATIONS, 0, at_most=config.episode_steps, features=config.features
     )
@@ -54,13 +56,34 @@ def dry_run(options: Pretraining) -> dict[str, Any]:
         "steps_per_second": rate,
         "steps": steps,
         "seconds": steps / rate,
+        "survey": _reasons(found.dynamics, config) if found.dynamics else [],
         "problems": problems,
     }
+
+
+def _reasons(found: Dynamics, config: Pretraining) -> list[str]:
+    """What random actions showed, and the defaults that follow from it."""
+    hidden, flailing = (", ".join(found.names[at] for at in own) for own in (found.hidden, found.flailing))
+    steers = config.learner == "td3"
+    reasons = {
+        f"skills do not see {hidden}: no action changes them, or they are measured from such a column": hidden,
+        "the features are achieved_goal, since this is a goal environment": config.features == "achieved_goal",
+        f"the features leave out {flailing}: an action changes them at once, so they would pay for flailing": (
+            flailing and config.features == tuple(found.features)
+        ),
+        "it falls or travels, so PPO learns each skill by itself": found.is_body and config.learner == "ppo",
+        "one steerable network learns to reach any place, and APWD chooses among them": steers,
+        f"in training an action is held for {config.action_repeat} steps": steers and config.action_repeat > 1,
+        "the features seldom move, as an object's do, so the budget is larger": steers and found.rarely_moves,
+    }
+    return [reason for reason, holds in reasons.items() if holds]
 
 
 def _training_rate(config: Pretraining, rollout_steps: int, draft: float) -> float:
     """Steps a second of the real loop, updates included, after its first rollout."""
     changes = {"rollout_steps": rollout_steps, "draft": draft, "audition": 0, "steps": 2**60, "minutes": None}
+    if config.learner == "td3":  # its rollouts are whole episodes
+        changes["episode_steps"] = min(config.episode_steps, rollout_steps)
     growth = Growth(config.model_copy(update=changes))
     rates: list[float] = []
 

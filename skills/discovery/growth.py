@@ -5,17 +5,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from wurl.estimators.coupling import random_directions
 from wurl.skills.config.options import Pretraining
 from wurl.skills.config.parts import part_of
+from wurl.skills.discovery.placement import Placement
 from wurl.skills.discovery.provenance import Provenance
 from wurl.skills.discovery.sharing import Sharing
 from wurl.skills.discovery.stage import SAMPLES, Stage
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.models.frozen import Frozen
 from wurl.skills.models.state import Stateful
+from wurl.skills.models.steerable import Steerable
 from wurl.skills.rewards.base import RewardConfig
-from wurl.skills.rewards.sketches import distances_to_all
+from wurl.skills.rewards.sketches import DIRECTIONS, distances_to_all
 from wurl.skills.rewards.spaces import Space, Standardised, Temporal
 from wurl.skills.training.budget import Budget
 from wurl.skills.training.collector import Collector
@@ -28,12 +32,24 @@ class Parent(NamedTuple):
 
     skills: Frozen
     shared: dict[str, np.ndarray]
+    steerable: Steerable | None = None
 
 
 class Growth(Stateful):
     """Making one checks the config against the environment, and trains nothing. `config.skills` counts a parent's."""
 
-    saved = ("skills", "samples", "finished", "stopped", "space", "sharing", "provenance", "budget", "generator")
+    saved = (
+        "skills",
+        "samples",
+        "finished",
+        "stopped",
+        "space",
+        "sharing",
+        "placement",
+        "provenance",
+        "budget",
+        "generator",
+    )
 
     def __init__(self, config: Pretraining, parent: Parent | None = None) -> None:
         self.config = config
@@ -47,7 +63,7 @@ class Growth(Stateful):
         self.stopped = ""  # why `skills auto` added no more
         self.stage: Stage | None = None
         self.provenance = Provenance()
-        self.collector = self._collector_for(len(self.stages[0]))
+        self.collector = self._collector_for(1 if config.learner == "td3" else len(self.stages[0]))
         width = len(self.collector.feature_columns)
         self.space = self._space(width)
         self.samples = torch.empty(0, SAMPLES, width, device=self.device)
@@ -57,6 +73,9 @@ class Growth(Stateful):
             collector.env.close()
             self.budget.steps = 0
         self.sharing = Sharing(config, self.collector, self.generator, self.samples, parent.shared if parent else {})
+        self.placement: Placement | None = None
+        if config.learner == "td3":
+            self.placement = Placement(config, self.collector, self.generator, self.skills, parent and parent.steerable)
 
     @property
     def done(self) -> bool:
@@ -66,14 +85,11 @@ class Growth(Stateful):
         """Add the next stage's skills."""
         auto = self.config.skills == "auto"
         with self.budget.running(), repeatable(self.device):
-            stage = self.stage = self.stage or self._next_stage()
-            stage.run(self.provenance, log)
-            kept = self._distinct(stage) if auto else stage.count
-            self.skills = self.skills.followed_by(stage.best[:kept])
-            self.samples = torch.cat([self.samples, stage.samples[:kept]])
-            self.sharing.keep(stage.learner)
+            skills, samples, twins = self._new_skills(log)
+            kept = self._distinct(samples, twins) if auto else len(skills)
+            self.skills = self.skills.followed_by(skills[:kept])
+            self.samples = torch.cat([self.samples, samples[:kept]])
             self.finished += 1
-            self.stage = None
         if auto and self.done and not self.stopped:
             self.stopped = f"every skill was distinct up to most_skills, {self.config.most_skills}"
 
@@ -89,6 +105,16 @@ class Growth(Stateful):
             self.generator.set_state(state["generator"])  # making the stage drew from it
         if len(state["env"]["age"]) == self.collector.env.size:  # or the last stage was of another size
             self.collector.env.load_state_dict(state["env"])
+
+    def _new_skills(self, log: Log) -> tuple[Frozen, Tensor, Tensor]:
+        """With their samples, and which of them are twins of another."""
+        if self.placement:
+            return self.placement.add(len(self.stages[self.finished]), self.space, self.provenance, log)
+        stage = self.stage = self.stage or self._next_stage()
+        stage.run(self.provenance, log)
+        self.sharing.keep(stage.learner)
+        self.stage = None
+        return stage.best, stage.samples, stage.twins
 
     def _next_stage(self) -> Stage:
         numbers = self.stages[self.finished]
@@ -124,25 +150,25 @@ class Growth(Stateful):
             return Temporal(width, part_of(self.config, RewardConfig), self.generator)
         return Standardised(width, self.device) if self.config.standardise else Space(width)
 
-    def _distinct(self, stage: Stage) -> int:
-        """How many of the stage's skills come before the first that is too near an earlier one."""
+    def _distinct(self, samples: Tensor, twins: Tensor) -> int:
+        """How many of a stage's skills come before the first that is too near an earlier one."""
         first = len(self.samples)
-        everyone = self.space(torch.cat([self.samples, stage.samples]))
-        distances = distances_to_all(everyone, everyone[:0], stage.directions())
+        everyone = self.space(torch.cat([self.samples, samples]))
+        distances = distances_to_all(everyone, everyone[:0], random_directions(DIRECTIONS, everyone, self.generator))
         for number in range(max(2, first), len(everyone)):
             gap, nearest = distances[number, :number].min(0)
             usual = distances[:number, :number].nan_to_num(posinf=torch.nan).nanmean()
-            if gap <= self.config.distinct * usual or stage.twins[number - first]:
+            if gap <= self.config.distinct * usual or twins[number - first]:
                 self.stopped = (
                     f"the next skill was only {gap:.3g} from skill {nearest}, "
                     f"while two skills are {usual:.3g} apart on average (distinct is {self.config.distinct})"
                 )
                 return number - first
-        return stage.count
+        return len(samples)
 
 
 def _multiplications(config: Pretraining) -> float:
     """Roughly, in the forward pass of one gradient step."""
     on_policy = config.simulations * config.rollout_steps / config.minibatches
-    samples = config.batch * config.per_stage if config.learner == "sac" else on_policy
+    samples = {"ppo": on_policy, "sac": config.batch * config.per_stage, "td3": config.batch}[config.learner]
     return samples * sum(width**2 for width in config.hidden)

@@ -1,5 +1,6 @@
 """Which reward terms really paid a library, whatever its options asked for."""
 
+import torch
 from torch import Tensor
 
 from wurl.skills.discovery.objective import Rewarded
@@ -17,6 +18,11 @@ class Provenance(Stateful):
         self.intrinsic[rewarded.intrinsic] = None
         for name, term in rewarded.terms.items():
             self.paid[name] = term.any() | self.paid.get(name, False)
+
+    def name(self, method: str, term: str) -> None:
+        """For skills that one term trained, and something else chose."""
+        self.intrinsic[method] = None
+        self.paid[term] = torch.tensor(True)
 
     @property
     def terms(self) -> list[str]:

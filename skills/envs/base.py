@@ -41,6 +41,7 @@ class BatchEnv(ABC):
 
     observation_space: spaces.Box
     action_space: spaces.Box
+    choices: spaces.Discrete | None = None  # if set, an action is a score for each of them, and the highest is taken
     state: Tensor
     column_names: list[str]  # of the state
     action_names: Sequence[str] = ()
@@ -78,6 +79,16 @@ class BatchEnv(ABC):
     def progress(self) -> Tensor:
         """A measure that rises as a task is carried out, which may guide a controller's training. Optional."""
         return self.no_reward
+
+    @property
+    def declared_actions(self) -> spaces.Box | spaces.Discrete:
+        return self.action_space if self.choices is None else self.choices
+
+    def as_action(self, actions: np.ndarray) -> Tensor:
+        """What `step` takes for an exported model's actions."""
+        if self.choices is not None and actions.ndim == 1:
+            return 2 * torch.eye(int(self.choices.n))[actions - self.choices.start] - 1
+        return torch.from_numpy(actions)
 
     def working_range(self, swing: float) -> spaces.Box:
         """The actions that keep position servos within `swing` radians of the start pose. Optional."""

@@ -4,7 +4,6 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-import torch
 
 from wurl.errors import WurlError
 from wurl.skills.envs.catalog import make_env
@@ -16,7 +15,7 @@ class SingleEnv(gymnasium.Env):
             raise WurlError(f"{name} does not render; got render_mode={render_mode!r}")
         self.batch = make_env(name, arguments, 1, 0)
         self.observation_space = self.batch.observation_space
-        self.action_space = self.batch.action_space
+        self.action_space = self.batch.declared_actions
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)
@@ -30,7 +29,7 @@ class SingleEnv(gymnasium.Env):
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict]:
         if np.shape(action) != self.action_space.shape:
             raise WurlError(f"action must have shape {self.action_space.shape}; got {np.shape(action)}")
-        outcome = self.batch.step(torch.from_numpy(np.array([action], np.float32)))
+        outcome = self.batch.step(self.batch.as_action(np.array([action], self.action_space.dtype)))
         observation, info = self._observe()
         return observation, outcome.reward.item(), bool(outcome.terminated), False, info
 

@@ -7,7 +7,8 @@ from wurl.skills.config.environments import NAVIGATION, ROBOT
 from wurl.skills.config.guided import Guided
 from wurl.skills.config.options import ControllerTraining, Pretraining
 from wurl.skills.config.resolve import Body, Survey, resolve_controller, resolve_library, resolve_policy, wants_goals
-from wurl.skills.envs.catalog import make_env
+from wurl.skills.envs.catalog import is_batched, make_env
+from wurl.skills.envs.dynamics import measure_dynamics
 from wurl.skills.envs.mujoco.mjcf import Mjcf
 from wurl.skills.envs.mujoco.names import model_name
 
@@ -20,7 +21,8 @@ def default_name(name: str, kwargs: dict[str, Any]) -> str:
     return re.sub(r"\W+", "-", bare).lower().strip("-")[:60] or "robot"
 
 
-def survey(name: str, kwargs: dict[str, Any]) -> Survey:
+def survey(name: str, kwargs: dict[str, Any], features: Any = None, for_skills: bool = True) -> Survey:
+    """`features` are any that the user chose."""
     env = make_env(name, kwargs, 1, 0)
     env.close()
     position = [
@@ -29,6 +31,9 @@ def survey(name: str, kwargs: dict[str, Any]) -> Survey:
         for axis, column in zip("xy", env.position_columns, strict=False)
     ]
     found = Survey(default_name(name, kwargs), position)
+    if for_skills and not is_batched(name, kwargs):
+        raw = None if features in ("learned", "standardised") else features
+        return found._replace(dynamics=measure_dynamics(name, kwargs, raw))
     if not isinstance(env, Mjcf):
         return found
     # Skills that see neither where they are nor the rest of the scene work anywhere.
@@ -39,8 +44,9 @@ def survey(name: str, kwargs: dict[str, Any]) -> Survey:
 
 def resolved(options: T) -> T:
     """The full config of a run."""
-    found = survey(options.env, options.env_kwargs)
-    return resolve_library(options, found) if isinstance(options, Pretraining) else resolve_policy(options, found)
+    if isinstance(options, Guided):
+        return resolve_policy(options, survey(options.env, options.env_kwargs, for_skills=False))
+    return resolve_library(options, survey(options.env, options.env_kwargs, options.given().get("features")))
 
 
 def resolved_controller(options: ControllerTraining, env: str, kwargs: dict[str, Any], name: str) -> ControllerTraining:

@@ -13,7 +13,7 @@ from wurl.errors import WurlError
 from wurl.skills.config.functions import function_named
 from wurl.skills.envs.base import BatchEnv, Outcome
 
-FACTS = "observation_space", "action_space", "action_names", "control_period", "releases_gil", "orientation"
+FACTS = "observation_space", "action_space", "choices", "action_names", "control_period", "releases_gil", "orientation"
 FACTS_OF_COLUMNS = "position_columns", "object_columns", "contact_columns"
 
 

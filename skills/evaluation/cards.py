@@ -56,6 +56,8 @@ def behaviour_card(env: BatchEnv, rollout: Rollout, paths: np.ndarray, bounds: s
     card["fall_rate"] = fall_rate(rollout)
     card["saturation"] = (efforts[live].abs() >= AT_A_BOUND).float().mean()
     card["smoothness"] = 1 - changes.mean() / 2 if len(changes) else 1
+    if env.choices is not None:
+        card["saturation"] = None
     return {name: rounded(value) for name, value in card.items()} | {"path": thinned(paths[typical_episode(paths)])}
 
 

@@ -44,7 +44,7 @@ def judge_policy(rollout: Rollout, task_id: str, task_kwargs: dict, seed: int) -
     constant_returns = None
     with unless_it_breaks():
         best = _best_constant(task_id, task_kwargs, seed)
-        actions = np.tile(best, (len(rollout.reward), 1))
+        actions = np.repeat(best[None], len(rollout.reward), 0)
         constant, played = score_policy(lambda _: actions, task_id, task_kwargs, seed, len(actions))
         constant_returns = _returns(played)
     verdict = task_verdict(_returns(rollout), constant_returns, fall_rate(rollout))
@@ -54,7 +54,7 @@ def judge_policy(rollout: Rollout, task_id: str, task_kwargs: dict, seed: int) -
 
 def _best_constant(task_id: str, task_kwargs: dict, seed: int) -> np.ndarray:
     with closing(make_env(task_id, task_kwargs, CANDIDATES * TRIAL_EPISODES, seed + HELD_OUT)) as task:
-        actions = constant_actions(task.action_space, CANDIDATES)
+        actions = constant_actions(task.declared_actions, CANDIDATES)
         trials = SharedStarts(task, CANDIDATES).play(lambda _, candidate: actions[candidate])
     return actions[int(_returns(trials).view(CANDIDATES, -1).mean(1).argmax())]
 

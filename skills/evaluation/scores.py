@@ -77,7 +77,7 @@ def evaluate(
         columns = feature_columns(env, features)
         starts = SharedStarts(env, skills)
         library = _play(starts, act, columns, seed, usable)
-        constants = constant_actions(usable, skills)
+        constants = constant_actions(usable if env.choices is None else env.choices, skills)
         control = library._replace(scores={})  # failing that, the library is its own yardstick
         with unless_it_breaks():
             control = _play(starts, lambda _, skill: constants[skill], columns, seed)

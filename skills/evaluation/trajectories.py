@@ -18,7 +18,7 @@ PLANAR_AXES = ["x", "y", "object x", "object y"]
 
 def as_policy(env: BatchEnv, act: Callable[..., np.ndarray], *arguments: Any) -> Callable[[Tensor], Tensor]:
     """An exported model's `act` as a map from the environment's states to actions."""
-    return lambda state: torch.from_numpy(act(state[:, : env.observation_size].numpy(), *arguments))
+    return lambda state: env.as_action(act(state[:, : env.observation_size].numpy(), *arguments))
 
 
 def fall_rate(rollout: Rollout) -> float:

@@ -21,8 +21,10 @@ NO_BETTER = "no better than constant actions"
 BROKE = "constant actions broke the environment"
 
 
-def constant_actions(bounds: spaces.Box, count: int) -> np.ndarray:
-    """Actions [count, act]: two opposite corners, the middle, then always the one farthest from those so far."""
+def constant_actions(bounds: spaces.Box | spaces.Discrete, count: int) -> np.ndarray:
+    """Each choice in turn; or two opposite corners, the middle, then always the one farthest from those so far."""
+    if isinstance(bounds, spaces.Discrete):
+        return bounds.start + np.arange(count) % bounds.n
     rng = np.random.default_rng(0)
     width = len(bounds.low)
     candidates = np.concatenate([rng.integers(levels, size=(DRAWS, width)) / (levels - 1) for levels in LEVELS])

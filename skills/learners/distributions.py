@@ -27,7 +27,7 @@ def decayed_noise(first: float, last: float, progress: float) -> float:
     return first * (last / first) ** progress
 
 
-def _correlated_noise(memory: float, generator: torch.Generator) -> Sampler:
+def correlated_noise(memory: float, generator: torch.Generator) -> Sampler:
     """Standard normal noise like a given tensor, correlated by `memory` from each call to the next."""
     noise: Tensor | None = None
 
@@ -52,7 +52,7 @@ class Gaussian:
         return decayed_noise(self.first_noise, self.last_noise, progress)
 
     def sampler(self, progress: float, generator: torch.Generator) -> Sampler:
-        noise = _correlated_noise(self.memory, generator)
+        noise = correlated_noise(self.memory, generator)
         return lambda output: torch.add(output, noise(output), alpha=self.noise(progress))
 
     def log_probability(self, output: Tensor, action: Tensor, progress: float) -> Tensor:
@@ -70,7 +70,7 @@ class Squashed:
     memory: float
 
     def sampler(self, progress: float, generator: torch.Generator) -> Sampler:
-        noise = _correlated_noise(self.memory, generator)
+        noise = correlated_noise(self.memory, generator)
 
         def sample(output: Tensor) -> Tensor:
             mean, log_deviation = self._split(output)

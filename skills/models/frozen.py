@@ -86,7 +86,7 @@ class Frozen(Stateful):
         output = scale_action(output.tanh(), self.low, self.high) if self.squashed else output
         return output.clamp(self.low, self.high)
 
-    def __getitem__(self, members: slice) -> Self:
+    def __getitem__(self, members: slice | Tensor) -> Self:
         weights, biases = (tuple(layer[members] for layer in layers) for layers in (self.weights, self.biases))
         return replace(self, shift=self.shift[members], weights=weights, biases=biases)
 

@@ -21,9 +21,9 @@ def resample(points: Tensor, count: int) -> Tensor:
     return points.index_select(-2, ((runs + (runs + 1) * GOLDEN % 1) * (points.shape[-2] / count)).long())
 
 
-def pair_distances(x: Tensor, y: Tensor, directions: Tensor) -> Tensor:
+def pair_distances(x: Tensor, y: Tensor, directions: Tensor, points: int = SKETCH) -> Tensor:
     """The projected distance [k, j, directions] between sketches of each x [k, n, d] and each y [j, m, d]."""
-    size = min(SKETCH, max(x.shape[1], y.shape[1]))
+    size = min(points, max(x.shape[1], y.shape[1]))
     x, y = resample(x, size), resample(y, size)
     rows = max(1, (CPU_CHUNK if x.is_cpu else GPU_CHUNK) // max(1, y.numel() * len(directions)))
     return torch.cat([Coupling(part[:, None], y, directions).total_cost() for part in x.split(rows)])

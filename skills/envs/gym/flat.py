@@ -85,14 +85,20 @@ class Flat(gymnasium.Wrapper):
         self.declared = env.observation_space
         self.is_flat = isinstance(self.declared, spaces.Box) and len(self.declared.shape) == 1
         self.observation_space = spaces.flatten_space(self.declared)
-        self.metadata = env.metadata | {"column_names": column_names(self.declared)}
+        parts = self.declared.spaces if isinstance(self.declared, spaces.Dict) else {}
+        self.keys = list(parts) if all(isinstance(part, spaces.Box) for part in parts.values()) else []
+        self.choices = env.action_space if isinstance(env.action_space, spaces.Discrete) else None
+        if self.choices is not None:
+            self.action_space = spaces.Box(-1, 1, (int(self.choices.n),))
+        self.metadata = env.metadata | {"column_names": column_names(self.declared), "choices": self.choices}
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
         observation, info = self._unpacked("reset", self.env.reset(seed=seed, options=options))
         return self._flattened(observation), info
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict]:
-        observation, reward, terminated, truncated, info = self._unpacked("step", self.env.step(action))
+        taken = action if self.choices is None else int(self.choices.start + action.argmax())
+        observation, reward, terminated, truncated, info = self._unpacked("step", self.env.step(taken))
         return (
             self._flattened(observation),
             self._number(reward, "reward", "one number, such as 0 where there is no task"),
@@ -122,7 +128,11 @@ class Flat(gymnasium.Wrapper):
 
     def _flattened(self, observation: Any) -> np.ndarray:
         try:
-            flat = np.asarray(observation if self.is_flat else spaces.flatten(self.declared, observation), np.float32)
+            if self.keys:  # several times quicker than Gymnasium's general way
+                observation = np.concatenate([observation[key] for key in self.keys], axis=None)
+            elif not self.is_flat:
+                observation = spaces.flatten(self.declared, observation)
+            flat = np.asarray(observation, np.float32)
         except (LookupError, TypeError, ValueError) as error:
             raise WurlError(
                 f"{self.name} declares observations in {_brief(self.declared)}, but returned {_brief(observation)}"
@@ -140,12 +150,13 @@ def _brief(value: Any) -> str:
 def _check_interface(env: gymnasium.Env, name: str) -> None:
     actions = getattr(env, "action_space", None)
     observations = getattr(env, "observation_space", None)
-    if not isinstance(actions, spaces.Box) or len(actions.shape) != 1 or actions.dtype.kind != "f":
+    continuous = isinstance(actions, spaces.Box) and len(actions.shape) == 1 and actions.dtype.kind == "f"
+    if not continuous and not isinstance(actions, spaces.Discrete):
         raise WurlError(
-            f"{name} has the action space {actions}; skills need a one-dimensional Box of floats. "
-            "Wrap it in gymnasium.wrappers.TransformAction, or use a continuous version"
+            f"{name} has the action space {actions}; skills need a Discrete one, or a flat Box of floats. "
+            "Wrap it in gymnasium.wrappers.TransformAction"
         )
-    if not actions.is_bounded():
+    if isinstance(actions, spaces.Box) and not actions.is_bounded():
         raise WurlError(f"{name} has unbounded actions; give its action space finite bounds")
     if not isinstance(observations, spaces.Space):
         raise WurlError(f"{name} has the observation space {_brief(observations)}; it must be a Gymnasium space")

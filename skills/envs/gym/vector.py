@@ -15,7 +15,7 @@ from torch import Tensor
 
 from wurl.errors import WurlError
 from wurl.processes import usable_cores
-from wurl.skills.envs.base import BatchEnv, Outcome, unbounded
+from wurl.skills.envs.base import BatchEnv, Outcome, named_columns, unbounded
 from wurl.skills.envs.gym.flat import make_flat
 from wurl.skills.envs.gym.seeding import global_state
 from wurl.skills.envs.gym.shard import Shard, measure
@@ -76,6 +76,9 @@ class VectorEnv(BatchEnv):
         self.control_period = float(period) if isinstance(period, float) else None
         self.column_names = list(env.metadata["column_names"])
         self.observation_space = unbounded(len(self.column_names))
+        self.choices = env.metadata["choices"]
+        if len(achieved := named_columns(self, "achieved_goal")) in (1, 2, 3):  # maps show the first two
+            self.position_columns = range(achieved[0], achieved[0] + min(2, len(achieved)))
         for name, value in self.measures.items():
             self.column_names += [f"{name}[{column}]" for column in range(len(value))]
 
