@@ -25,7 +25,6 @@ ROWS = {  # the id, the steps of an episode, the columns that are scored, and ho
     "fetch-push": ("robotics:FetchPush-v4", 50, [0, 1, 2], 0.05),
     "acrobot": ("Acrobot-v1", 200, [0, 1, 2, 3], 0.2),
     "u-maze": ("robotics:PointMaze_UMaze-v3", 300, [0, 1], 0.45),
-    "dm-reacher": ("dm_control/reacher-easy-v0", 200, [0, 1], 0.2),
 }
 EPISODES, STATES, COMMANDS = 20, 400, 40
 

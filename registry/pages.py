@@ -4,7 +4,7 @@ import json
 import shlex
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from wurl.registry.text import as_dict, as_list, filled_columns, markdown_table, plain, printable, shown
+from wurl.registry.text import as_dict, as_list, plain, printable, shown
 
 if TYPE_CHECKING:
     from wurl.registry.runtime import Model
@@ -22,7 +22,7 @@ SCORES = {
     "dsr": "Share of held-out states whose skill a classifier names (DSR)",
     "coverage": "1 x 1 cells visited",
     "fall_rate": "Share of episodes that fall",
-    "chaining_fall_rate": "The same while skills switch at random",
+    "chaining_fall_rate": "Share of episodes that fall while skills switch at random",
 } | TASK_SCORES
 TAGGED = "kind", "env", "library", "parent", "method", "format_version", "verdict", "verdict_reason"
 LONGEST_TAG = 5000  # MLflow refuses much more
@@ -126,16 +126,20 @@ def page(model: "Model", origin: str) -> str:
     actions = f"float32 [batch, {model.action_space.shape[0]}]" if model.action_space.shape else "int64 [batch]"
     judged = f": {metadata['verdict']}" if metadata.get("verdict") else ""
     remarks = "\n\n".join(map(plain, notes(metadata)))
-    rows = [[score.meaning, score.value, score.constant_actions] for score in scores(metadata, ".4g")]
-    table = markdown_table(
-        filled_columns([["On fresh episodes of the exported file", "Score", "Constant actions"], *rows])
+    # MLflow draws a table with no space between its columns, so the scores are a list.
+    listed = "".join(
+        f"- {plain(score.meaning)}: **{plain(score.value)}**"
+        + (f" (constant actions: {plain(score.constant_actions)})\n" if score.constant_actions else "\n")
+        for score in scores(metadata, ".4g")
     )
     # The version list shows the first line as it is, so that line has no markup.
     return f"""{plain(model.headline + judged)}.
 
 {remarks}
 
-{table}
+On fresh episodes of the exported file:
+
+{listed}
 Inputs: `observation` float32 [batch, {width}]{usage.more_inputs}. Output: `action` {actions}\
 {usage.more_outputs}. Beside model.onnx, the source run holds {usage.files}.
 
