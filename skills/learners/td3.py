@@ -87,7 +87,8 @@ class TD3(Learner):
         steps = 2 * math.ceil(config.epochs * rollout.reward.numel() / config.batch / 2)
         learning_rate = config.learning_rate * min(1, 0.1 + 2.5 * (1 - progress))
         batches = (batch for done in range(0, steps, CHUNK) for batch in self._batches(min(CHUNK, steps - done)))
-        for step, (actor_input, critic_input, action, *following, reward) in enumerate(batches):
+        for step, batch in enumerate(batches):
+            actor_input, critic_input, action, *following, reward = batch
             target = self._target(*following)
             value = self.critics(torch.cat([critic_input, action], -1).expand(2, -1, -1))
             value_loss = torch.nn.functional.mse_loss(value, target.expand_as(value))
