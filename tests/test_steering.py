@@ -83,7 +83,9 @@ def test_an_object_that_no_trial_touches_is_seen_if_it_is_the_features():
     assert not {17, 18} & set(found.hidden)
 
 
-@pytest.mark.parametrize("options", [{"method": "diayn"}, {"smoothness": 1}, {"sharing": "weights"}, {"rest": True}])
+@pytest.mark.parametrize(
+    "options", [{"method": "diayn"}, {"smoothness": 1}, {"sharing": "weights"}, {"rest": True}, {"fall_penalty": 0}]
+)
 def test_an_option_that_it_cannot_heed_means_ppo(options):
     assert resolved(Pretraining(env="Table-v0", **options)).learner == "ppo"
 

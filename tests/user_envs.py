@@ -30,7 +30,7 @@ class Crane(gymnasium.Env):
         assert self.action_space.contains(action), action
         self.steps, self.lifetime = self.steps + 1, self.lifetime + 1
         self.place = self.place + np.array(self.speed) * (action - [5, -2]) / [5, 1]
-        if self.fuse and self.lifetime > 40 and Path(self.fuse).exists():  # crashes the process, once
+        if self.fuse and self.lifetime > 250 and Path(self.fuse).exists():  # crashes the process once, after any survey
             Path(self.fuse).unlink()
             os._exit(1)
         broken = self.breaks_after is not None and self.lifetime > self.breaks_after

@@ -28,6 +28,8 @@ MOST_SECONDS = 1800  # of stepping, which only a slow environment reaches
 # Options that a steerable network cannot heed, unless they have these values.
 PLAIN: Preset = {"method": "apwd", "frame": "world", "rest": False, "smoothness": 0, "task_weight": 0, "top_speed": 0}
 NOT_FOR_STEERING = {*PLAIN, "learner", "sharing", "audition", "reward", "aggregate", "rollout_steps", "switch_rate"}
+NOT_FOR_STEERING |= {"fall_penalty", "caution", "centre", "neighbours", "sharpness", "projections"}
+NOT_FOR_STEERING |= {"minibatches", "gae_lambda"}
 FROUDE = 0.5  # speed² / (g height), at which animals change from a walk to a run
 
 
