@@ -107,15 +107,14 @@ class TD3(Learner):
         state, action, next_state, terminated, fallen, goal = self.replay.sample(
             count * self.config.batch, self.generator
         )
-        discount = self.config.discount
+        discounts = self.config.discount * ~terminated[:, None]
         reward = self.reward((next_state.index_select(1, self.inputs.features) - goal) / self.inputs.unit)
         # After an ending the features stay where they are, and after a fall they are as far as can be.
-        earned = VALUE_RANGE * torch.where(fallen[:, None], -1, reward * (1 - discount * ~terminated[:, None]))
-        now, then = (
-            [inputs(own, goal, inputs.affine()) for inputs in (self.inputs, self.critic_inputs)]
-            for own in (state, next_state)
-        )
-        fields = *now, action, *then, earned, discount * ~terminated[:, None], reward
+        earned = VALUE_RANGE * torch.where(fallen[:, None], -1, reward * (1 - discounts))
+        affines = [(inputs, inputs.affine()) for inputs in (self.inputs, self.critic_inputs)]
+        now = [inputs(state, goal, affine) for inputs, affine in affines]
+        then = [inputs(next_state, goal, affine) for inputs, affine in affines]
+        fields = *now, action, *then, earned, discounts, reward
         return zip(*(field[None].split(self.config.batch, 1) for field in fields), strict=True)
 
     @torch.no_grad()

@@ -23,8 +23,9 @@ class CommandInputs:
         self.statistics = statistics
         self.standardise = standardise
         among = (self.columns[:, None] == self.features).float()
-        self.picks = among[:, [feature in columns for feature in features]]  # [columns, features that are seen]
-        self.seen = torch.eye(len(features), device=device)[:, [feature in columns for feature in features]]
+        is_seen = [feature in columns for feature in features]
+        self.picks = among[:, is_seen]  # [columns, features that are seen]
+        self.seen = torch.eye(len(features), device=device)[:, is_seen]
         self.width = len(columns) + len(features) + self.seen.shape[1]
 
     @property
