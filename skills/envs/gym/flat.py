@@ -36,7 +36,10 @@ def _register_dm_control() -> None:
         importlib.import_module("shimmy.dm_control_compatibility")
         logging.getLogger("absl").setLevel(logging.ERROR)  # it warns of its own models, for every simulation
     except ImportError as error:
-        raise WurlError("DeepMind Control tasks need an extra: pip install 'wurl[dm-control]'") from error
+        raise WurlError(
+            "for DeepMind Control tasks, run in wurl's folder: "
+            "pip install '.[dm-control]' && pip install --no-deps dm_control"
+        ) from error
     finally:
         if not chosen:  # a process that renders must be free to choose
             del os.environ["MUJOCO_GL"]
