@@ -24,6 +24,7 @@ def arguments(about: str | None, rows: Iterable[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=about)
     parser.add_argument("--rows", nargs="+", choices=names, default=names)
     parser.add_argument("--seeds", type=int, help="how many, from 101 on, in place of each row's own number")
+    parser.add_argument("--first", type=int, default=0, help="how many of them to skip, where runs are shared out")
     parser.add_argument("--minutes", type=float, help="in place of each row's own budget")
     parser.add_argument("--steps", type=int, help="likewise")
     return parser.parse_args()

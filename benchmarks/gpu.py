@@ -30,7 +30,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def configured(**options: object) -> Pretraining:
-    return resolved(Pretraining.parse({"device": chosen.device, "minutes": chosen.scale} | options))
+    return resolved(Pretraining.parse({"device": chosen.device, "minutes": chosen.scale / 4} | options))
 
 
 print(torch.cuda.get_device_name(DEVICE) if DEVICE.type == "cuda" else "No GPU")
@@ -58,8 +58,10 @@ block = torch.empty(scaled(2**28), device=DEVICE)
 floor = least_bytes / (2 * block.nbytes / seconds(block.clone))
 table.row("The same, over the memory floor", f"{1000 * ours:.3g} ms", f"{1000 * floor:.3g} ms", ours / floor, "")
 
-rate = training_rate(config := configured(skills=scaled(64), simulations=scaled(8192)))
-table.row(f"{config.skills} FreeRun skills", f"{rate:,.0f} steps/s", "", "", "5,000,000 steps/s")
+for steering in ("velocities", "none"):
+    config = configured(skills=scaled(64), per_stage=64, simulations=scaled(8192), steering=steering)
+    name = f"{config.skills} FreeRun skills, steering {steering}"
+    table.row(name, f"{training_rate(config):,.0f} steps/s", "", "", "5,000,000 steps/s")
 rate = training_rate(config := configured(env="Ant-v5", draft=0, simulations=80 * len(usable_cores())))
 bare = bare_ant_rate(config, scaled(config.episode_steps), 1)
 table.row("Ant-v5, stock physics", f"{rate:,.0f} steps/s", f"bare physics, {bare:,.0f}", rate / bare, "0.7")

@@ -77,7 +77,7 @@ def rates() -> None:
     runs += [{"method": method, "per_stage": 10} for method in ("apwd", "pwd", "diayn", "dads", "metra")]
     runs += [{"features": "learned"}, {"learner": "sac", "per_stage": 10, "steps": 50_000}]
     for options in runs:
-        config = resolved(Pretraining.parse({"steps": 300_000, "audition": 0, "device": "cpu"} | options))
+        config = resolved(Pretraining.parse({"steps": 300_000, "steering": "none", "device": "cpu"} | options))
         table.row(str(options), round(training_rate(config)))
     slow = resolved(Pretraining(env="interfaces:Slow-v0", skills=2, per_stage=2, minutes=0.1, rollout_steps=25))
     cores = os.sched_getaffinity(0)

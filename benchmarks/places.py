@@ -20,12 +20,16 @@ ROWS = {  # the id, the steps of an episode, the columns that are scored, and ho
     "car": ("MountainCarContinuous-v0", 200, [0, 1], 0.05),
     "discrete-car": ("MountainCar-v0", 200, [0, 1], 0.05),
     "reacher": ("Reacher-v5", 50, [0, 1, 2, 3], 0.2),
+    "tree-maze": ("wurl/TreeMaze-v0", 100, [0, 1], 0.05),
     "maze": ("robotics:PointMaze_Medium-v3", 400, [0, 1], 0.45),
     "fetch-reach": ("robotics:FetchReach-v4", 50, [0, 1, 2], 0.02),
     "fetch-push": ("robotics:FetchPush-v4", 50, [0, 1, 2], 0.05),
-    "acrobot": ("Acrobot-v1", 200, [0, 1, 2, 3], 0.2),
-    "u-maze": ("robotics:PointMaze_UMaze-v3", 300, [0, 1], 0.45),
+    "pusher": ("Pusher-v5", 100, [17, 18, 19], 0.05),
+    "large-maze": ("robotics:PointMaze_Large-v3", 400, [0, 1], 0.45),
+    "cart-pole": ("CartPole-v1", 400, [0, 2], 0.2),
+    "hand": ("robotics:HandReach-v3", 50, list(range(15)), 0.03),
 }
+OPTIONS: dict[str, dict[str, Any]] = {"pusher": {"features": "body:object"}}
 EPISODES, STATES, COMMANDS = 20, 400, 40
 
 
@@ -53,11 +57,11 @@ def apart(env: gymnasium.Env, skills: list[Callable], steps: int, columns: list[
     return f"{distances.amin(1).mean():.3g} / {distances.min():.3g}"
 
 
-def misses(env: gymnasium.Env, library: Any, steps: int, names: list[str]) -> np.ndarray:
+def misses(env: gymnasium.Env, library: Any, steps: int, names: list[str], scored: list[int]) -> np.ndarray:
     """How near it comes to the environment's own goals, or else to far-flung places that it passed in training."""
     commanded = library.metadata["command_space"]["names"]
-    columns = [names.index(name) for name in commanded]
-    places = np.random.default_rng(0).permutation(library.steerable.metadata["places"])[:COMMANDS]
+    columns = [names.index(name) for name in commanded] if set(commanded) <= set(names) else scored
+    places = np.random.default_rng(0).permutation(library.steerable.metadata["candidates"])[:COMMANDS]
     if commanded[0].startswith("achieved_goal"):
         goal = [names.index(name.replace("achieved", "desired")) for name in commanded]
         places = np.array([env.reset(seed=2**33 + seed)[0][goal] for seed in range(COMMANDS)])
@@ -67,18 +71,30 @@ def misses(env: gymnasium.Env, library: Any, steps: int, names: list[str]) -> np
     )
 
 
+def ends(row: str, env: gymnasium.Env, library: Any, steps: int) -> str:
+    """Where there is a flag or a leaf to reach."""
+    paths = (episode(env, partial(library.act, skill=skill), 0, steps) for skill in range(10))
+    if row.endswith("car"):
+        return f"; {sum(path[:, 0].max() >= env.get_wrapper_attr('goal_position') for path in paths)} reach the flag"
+    if row == "tree-maze":
+        return f"; {len({round((x - 0.1) / 0.6) for path in paths for x, y, *_ in path if y > 1.8})} leaves"
+    return ""
+
+
 chosen = arguments(__doc__, ROWS)
 table = Table("Row", "Seed", "Steps", "Seconds", "Nearest / closest", "Constant actions", "Median miss", "Reached")
 for row in chosen.rows:
     name, steps, columns, near = ROWS[row]
     control = ""
-    for seed in SEEDS[: chosen.seeds]:
-        result = LibraryJob.execute(Pretraining(env=name, seed=seed, episodes=3, name=f"places-{row}"))
+    for seed in SEEDS[chosen.first : chosen.seeds]:
+        options = {"env": name, "seed": seed, "episodes": 3, "name": f"places-{row}"} | OPTIONS.get(row, {})
+        result = LibraryJob.execute(Pretraining.parse(options))
         library = wurl.load(result["reference"])
         env = gymnasium.wrappers.FlattenObservation(gymnasium.make(name))
         scores = apart(env, [partial(library.act, skill=skill) for skill in range(10)], steps, columns)
         held = [lambda _, action=action: action for action in constant_actions(env.action_space, 10)]
         control = control or apart(env, held, steps, columns)
-        missed = misses(env, library, steps, result["observation_space"]["names"])
+        missed = misses(env, library, steps, result["observation_space"]["names"], columns)
         reached = f"{(missed < near).mean():.0%} within {near}"
+        reached += ends(row, env, library, steps)
         table.row(row, seed, result["steps"], result["seconds"], scores, control, f"{np.median(missed):.2g}", reached)

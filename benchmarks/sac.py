@@ -19,6 +19,7 @@ def ours(skills: int) -> float:
     growth = Growth(
         resolved(Pretraining(learner="sac", skills=max(2, skills), per_stage=skills, device="cpu", **given))
     )
+    assert growth.sharing
     learner = growth.sharing.next_learner(range(skills))
     behaviour = learner.behaviour(0)
     learner.update(growth.collector.collect(behaviour, 16), behaviour, 0)

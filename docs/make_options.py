@@ -4,15 +4,18 @@ from pathlib import Path
 
 from wurl.pipeline.cli.commands import COMMANDS
 from wurl.skills.config.environments import ENVIRONMENTS
+from wurl.skills.config.findings import Survey
 from wurl.skills.config.guided import Evolving, Exploring, Guided, Imitating, TrustRegionTraining
 from wurl.skills.config.methods import LEARNERS, METHODS
 from wurl.skills.config.options import ControllerTraining, OnPolicy, Pretraining, RobotModel, Route, Running, Training
 from wurl.skills.config.parsing import Options, spelled
-from wurl.skills.config.resolve import Survey, resolve_controller, resolve_library, resolve_policy
+from wurl.skills.config.resolve import resolve_controller, resolve_policy
 from wurl.skills.envs.survey import resolved
 
 OTHER = Survey("other", [])
-PRESETS = {env: known.skills for env, known in ENVIRONMENTS.items() if known.skills.always}
+POINTS = [env for env, known in ENVIRONMENTS.items() if known.skills.always]
+ROBOT = str(Path(__file__).parents[1] / "examples/quadruped.xml")
+TABLE_1 = ["HalfCheetah-v5", "wurl/Ant-v0", "Humanoid-v5"]
 INTRODUCTION = """# Options
 
 Made by `docs/make_options.py`. Each option is a flag (`--per-stage 2`), a keyword of the Python function, a parameter
@@ -70,29 +73,21 @@ for name in ("evaluate", "find", "report", "play", "alias", "export", "import", 
     options(name, COMMANDS[name].options, Options)
 options("wurl/Navigation-v0", Route)
 options("wurl/Robot-v0", RobotModel)
-presets(
-    "Presets for 10 skills",
-    {env: resolve_library(Pretraining(env=env), OTHER) for env in [*PRESETS, "other"]},
-    {"env", "name"},
-)
-bodies = [env for env, preset in PRESETS.items() if preset.posing]
-robot = Path(__file__).parents[1] / "examples/quadruped.xml"
-presets(
-    "Presets for a free body from an MJCF file",
-    {robot.name: resolved(Pretraining(env=str(robot)))},
-    {"env", "env_kwargs", "name"},
-)
-posing = {env: resolved(Pretraining(env=env, features="observation")) for env in bodies}
+presets("Presets for 10 skills", {env: resolved(Pretraining(env=env)) for env in POINTS}, {"env", "name"})
+surveyed = {Path(env).name: resolved(Pretraining(env=env)) for env in ("Ant-v5", "Hopper-v5", "Humanoid-v5", ROBOT)}
+presets("What a survey gives for some bodies", dict(surveyed), {"env", "env_kwargs", "name"})
+posing = {env: resolved(Pretraining(env=env, features="observation")) for env in TABLE_1}
 presets("Presets for 10 skills of a body, with other features than position", dict(posing), {"env", "name"})
 for env in ("wurl/FreeRun-v0", "Ant-v5"):
     changes = {method: {"method": method} for method in METHODS} | {"learned": {"features": "learned"}}
+    changes["plain apwd"] = {"steering": "none"}
     changed = {
         name: resolved(Pretraining(env=env, **own))
         for name, own in (changes | {name: {"learner": name} for name in LEARNERS if name != "ppo"}).items()
     }
     presets(f"Presets for each method on {env}", dict(changed), {"env", "name", "method"}, only_varying=True)
 tasks = {
-    task: resolve_controller(ControllerTraining(library="x", task=task), "", {}, "x", OTHER)
+    task: resolve_controller(ControllerTraining(library="x", task=task), Route(env=""), "x", OTHER)
     for task in [*(known.task for known in ENVIRONMENTS.values() if known.task), "other"]
 }
 presets("Presets for controllers", dict(tasks), {"task", "name", "library"})

@@ -45,6 +45,7 @@ def build_library(skills: Frozen, config: Pretraining, env: BatchEnv) -> Library
     metadata = _metadata("library", config.env, config.env_kwargs, env) | {
         "method": config.method,
         "features": config.scored_on or config.features,
+        "position": config.position,
         "frame": config.frame,
         "episode_steps": config.episode_steps,
         "skills": [{"skill": number} for number in range(len(skills))],
@@ -53,11 +54,13 @@ def build_library(skills: Frozen, config: Pretraining, env: BatchEnv) -> Library
 
 
 def with_steerable(library: Library, steerable: Steerable, names: list[str]) -> Library:
-    """The library, carrying the network behind its skills as a model of its own. `names` are the features'."""
-    places = steerable.places.cpu()
-    space = {"names": names, "low": places.amin(0).tolist(), "high": places.amax(0).tolist()}
+    """The library, carrying the network behind its skills as a model of its own. `names` are a command's."""
+    low, high = steerable.bounds.tolist()
+    space = {"names": names, "low": low, "high": high}
     metadata = {name: library.metadata[name] for name in ("env", "observation_space", "action_space", "control_period")}
-    metadata |= {"kind": "steerable", "command_space": space, "places": places.tolist(), "skills": [], "scores": {}}
+    metadata |= {"kind": "steerable", "command_space": space, "skills": [], "scores": {}}
+    metadata |= {"candidates": steerable.candidates.tolist(), "compass": steerable.compass}
+    metadata["front"] = steerable.front
     metadata["needs_env_kwargs"] = bool(library.metadata["env_kwargs"])
     network = graphs.steerable_model(steerable.policy, metadata).SerializeToString()
     return rewritten(library, library.metadata | {"command_space": space}, steerable=network)
@@ -67,7 +70,11 @@ def steerable_of(library: Library) -> Steerable | None:
     if "command_space" not in library.metadata:
         return None
     policy = graphs.read_skills(onnx.load_from_string(library.steerable.content))
-    return Steerable(policy, torch.tensor(library.steerable.metadata["places"]))
+    metadata = library.steerable.metadata
+    bounds = torch.tensor([metadata["command_space"][end] for end in ("low", "high")])
+    return Steerable(
+        policy, torch.tensor(metadata["candidates"]), bounds, tuple(metadata["compass"]), tuple(metadata["front"])
+    )
 
 
 def build_controller(chooser: Frozen, library: Library, config: ControllerTraining, task: BatchEnv) -> Controller:

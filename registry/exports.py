@@ -11,12 +11,13 @@ from wurl.registry.protos import rewritten
 from wurl.registry.runtime import PRIVATE_FILE, Model
 from wurl.skills.config.arguments import encode, strings_in
 from wurl.skills.config.environments import NAVIGATION
+from wurl.skills.config.migration import migrated
 from wurl.skills.config.options import Route
 
 PRIVATE = ("env_kwargs", "training", "robot")  # entries of the metadata
 # The options in which a new skill must match the old ones: its network, its inputs, its reward and its costs.
-LAYOUT = ["method", "learner", "hidden", "sharing", "ignore", "frame", "swing", "rest"]
-LAYOUT += ["features", "scored_on", "standardise", "episode_steps"]
+LAYOUT = ["method", "steering", "learner", "hidden", "sharing", "ignore", "frame", "swing", "rest"]
+LAYOUT += ["features", "position", "scored_on", "standardise", "episode_steps"]
 LAYOUT += ["reward", "top_speed", "smoothness", "task_weight", "fall_penalty", "caution"]
 WITHHELD = "<withheld>"  # in place of an argument's value
 # /a, ~/a, file:///a, C:\a and \\host, also within a longer text; but not a/b, ../a or https://a/b.
@@ -52,6 +53,7 @@ def with_environment(model: Model) -> Any:
 
 def layout_of(metadata: dict[str, Any]) -> dict[str, Any]:
     options = metadata.get("training") or metadata["layout"]
+    options = {"position": None} | migrated(options, extends=True)
     return {name: options[name] for name in LAYOUT}
 
 

@@ -121,7 +121,7 @@ class Library(Model):
     def steerable(self) -> "SteerablePolicy":
         text = self._session.get_modelmeta().custom_metadata_map.get(STEERABLE)
         if not text:
-            raise WurlError("this library takes no commands: only --learner td3 trains a steerable network")
+            raise WurlError("this library takes no commands: it was trained with no steering")
         return open_model(base64.b64decode(text))
 
     def act(

@@ -68,6 +68,7 @@ class _Policy(_Metadata):
 
 class _Library(_Policy):
     features: str | list[int]
+    position: str | list[int] | None = None
     frame: Literal["world", "body"]
     episode_steps: int = Field(ge=1)
     distances: Table

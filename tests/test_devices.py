@@ -2,8 +2,9 @@
 
 import pytest
 import torch
-from conftest import TESTS, execute
+from conftest import execute
 from fake_cuda import FakeCuda
+from test_cuda import ROBOT, TINY, each_way
 from test_learning import grow
 
 import wurl
@@ -14,32 +15,8 @@ from wurl.skills.config.options import Extending, Pretraining
 from wurl.skills.discovery.growth import Growth
 from wurl.skills.envs.survey import resolved, survey
 
-TINY = {"skills": 3, "simulations": 6, "episode_steps": 5, "rollout_steps": 5, "epochs": 1, "steps": 400, "hidden": 8}
-ROBOT = str(TESTS.parent / "examples/quadruped.xml")
 
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {},
-        {"env": "wurl/TreeMaze-v0", "skills": "auto", "most_skills": 3},
-        {"learner": "sac", "replay": 500, "batch": 32},
-        {"reward": "credit", "features": "standardised", "per_stage": 3},
-        {"features": "learned"},
-        {"method": "diayn"},
-        {"method": "dads-i"},
-        {"method": "pwd"},
-        {"method": "tf2", "skills": 2},
-        {"rest": True, "per_stage": 4, "smoothness": 1, "top_speed": 1, "task_weight": 1},
-        {"env": "Ant-v5", "per_stage": 2},
-        {"env": "Hopper-v5"},
-        {"env": ROBOT, "frame": "body"},
-        {"env": "user_envs:Crane-v0"},
-        {"env": "user_envs:Crane-v0", "learner": "td3", "batch": 16},
-        {"learner": "td3", "batch": 16, "action_repeat": 2, "standardise": True},
-    ],
-    ids=lambda options: " ".join(map(str, options.values()))[-40:],
-)
+@each_way
 def test_a_library_trains_on_the_device_with_every_sum_in_order(options):
     with FakeCuda() as gpu:
         growth = grow(**TINY | options, device="cuda")
@@ -52,7 +29,7 @@ def test_a_library_trains_on_the_device_with_every_sum_in_order(options):
 @pytest.mark.parametrize(("env", "copies_a_step"), [("wurl/FreeRun-v0", 0), ("Ant-v5", 1), (ROBOT, 1)])
 def test_only_a_simulator_on_the_cpu_makes_the_host_wait(env, copies_a_step):
     with FakeCuda() as gpu:
-        growth = Growth(resolved(Pretraining.parse(TINY | {"env": env, "device": "cuda"})))
+        growth = Growth(resolved(Pretraining.parse(TINY | {"env": env, "device": "cuda", "steering": "none"})))
         stage = growth._next_stage()
         behaviour = stage.learner.behaviour(0.5)
         gpu.waits.clear()

@@ -110,7 +110,7 @@ def test_task_weight_pulls_every_skill_towards_the_reward():
             skills=2,
             per_stage=2,
             steps=40_000,
-            audition=0,
+            steering="none",
             rollout_steps=25,
             task_weight=task_weight,
         )

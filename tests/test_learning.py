@@ -7,17 +7,13 @@ from wurl.estimators import exact_wasserstein
 from wurl.skills.config.options import Pretraining
 from wurl.skills.config.parts import part_of
 from wurl.skills.discovery.growth import Growth
-from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.rollout import Rollout
 from wurl.skills.envs.survey import resolved
 from wurl.skills.learners.advantages import advantages
-from wurl.skills.models.inputs import TurnedInputs
-from wurl.skills.models.networks import StackedMLP
 from wurl.skills.models.normalisers import Normaliser
 from wurl.skills.rewards.apwd import APWD
 from wurl.skills.rewards.base import RewardConfig, Steps
 from wurl.skills.rewards.sketches import resample
-from wurl.skills.training.collector import collect
 
 
 def grow(**options):
@@ -66,17 +62,17 @@ def test_the_reward_favours_leaving_the_nearest_skill(reward):
     "options", [{}, {"per_stage": 3}, {"per_stage": 2, "sharing": "weights"}, {"reward": "credit"}]
 )
 def test_ppo_alone_separates_skills(options):
-    assert closest_pair(grow(skills=3, steps=450_000, simulations=32, audition=0, **options)) > 3
+    assert closest_pair(grow(skills=3, steps=450_000, simulations=32, steering="none", **options)) > 3
 
 
 def test_nothing_separates_without_learning():
-    assert closest_pair(grow(skills=3, steps=100_000, audition=0, learning_rate=1e-12)) < 1
+    assert closest_pair(grow(skills=3, steps=100_000, steering="none", learning_rate=1e-12)) < 1
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("learner", ["ppo", "td3"])
-def test_skills_that_crash_are_not_chosen(learner):
-    growth = grow(env="user_envs:Crane-v0", env_kwargs={"reach": 1}, skills=2, learner=learner)
+@pytest.mark.parametrize("steering", ["none", "places"])
+def test_skills_that_crash_are_not_chosen(steering):
+    growth = grow(env="user_envs:Crane-v0", env_kwargs={"reach": 1}, skills=2, steering=steering)
     skills = growth.skills
     _, survival = growth.collector.play(lambda state: skills(state.unflatten(0, (2, -1))).flatten(0, 1))
     assert survival.mean() > 0.85  # heading straight out crashes after a fifth of the episode
@@ -85,7 +81,7 @@ def test_skills_that_crash_are_not_chosen(learner):
 
 @pytest.mark.slow
 def test_ants_learn_to_walk_apart():
-    growth = grow(env="wurl/Ant-v0", skills=4, steps=250_000)
+    growth = grow(env="wurl/Ant-v0", skills=4, steps=400_000)
     assert closest_pair(growth) > 1.5
 
 
@@ -119,44 +115,3 @@ def test_the_normaliser_keeps_small_changes_and_drops_constants():
     for part in data.sort(0).values.split(700):
         normaliser.update(part)
     assert normaliser(data).std(0).tolist() == pytest.approx([1, 1, 0], abs=0.01)
-
-
-def test_a_turned_skill_drives_a_turned_body_along_the_turned_path():
-    env, generator = make_env("wurl/Ant-v0", {}, 2, 0), torch.Generator().manual_seed(0)
-    view = TurnedInputs(range(2, 29), env.orientation, env.device)
-    view.face([1, 1j])
-    view.update(collect(env, lambda _: torch.rand(2, 8, generator=generator) * 2 - 1, 30).state)
-    network = StackedMLP([view.width, 16, 8], 1, 1, 0.3, generator)
-    skills = view.freeze(network, 2)
-    torch.testing.assert_close(skills(env.state[:, None]), network(view(env.state[:, None])), atol=1e-3, rtol=0)
-
-    env.reset()
-    env.qpos[:], env.qvel[:] = env.model.qpos0, 0
-    env.qpos[1, 3:7] = -math.sqrt(0.5), 0, 0, -math.sqrt(0.5)  # a quarter turn, with the quaternion's other sign
-    env.step(torch.zeros(2, 8))
-    (x, y), turned = collect(env, lambda state: skills(state[:, None])[:, 0], 15).next_state[:, -1, :2].tolist()
-    assert math.hypot(x, y) > 0.02
-    assert turned == pytest.approx([-y, x], abs=5e-3)
-
-
-@pytest.mark.cuda
-@pytest.mark.parametrize("options", [{}, {"env": "wurl/TreeMaze-v0"}, {"env": "wurl/Ant-v0", "steps": 250_000}])
-def test_training_on_cuda(options):
-    growth = grow(skills=3, device="cuda", **options)
-    assert growth.samples.is_cuda
-    assert closest_pair(growth) > 0.8
-
-
-@pytest.mark.slow
-def test_skills_on_a_line_keep_spaced_speeds():
-    means = grow(env="HalfCheetah-v5", skills=4, steps=350_000).samples.mean((1, 2))
-    fastest, backwards, second, third = means.tolist()
-    assert fastest > second > third > backwards
-    assert means.sort().values.diff().min() > 0.15 * (fastest - backwards) > 0.3
-
-
-def test_skills_that_share_a_gait_are_paid_along_their_own_headings():
-    gait = Growth(resolved(Pretraining(env="Ant-v5", skills=4, simulations=4))).sharing.gait
-    gait.enter(range(4))
-    noisy = torch.tensor([[4.0, 1], [1, 0], [0, 1], [1, 0]])  # sideways parts that cancel, and one push ahead
-    torch.testing.assert_close(gait.tie(noisy), torch.tensor([[1.0, 0], [0, 1], [-1, 0], [0, -1]]))

@@ -13,7 +13,6 @@ from wurl.pipeline.cli.commands import main
 from wurl.registry.bundles import annotated
 from wurl.registry.store import Store
 from wurl.skills.config.options import ControllerTraining, Extending, Pretraining
-from wurl.skills.discovery.gaits import _in_widest_gaps
 from wurl.skills.discovery.growth import Growth
 from wurl.skills.envs.survey import resolved
 from wurl.skills.evaluation.scores import evaluate
@@ -29,7 +28,7 @@ def same_old_actions(parent, child):
 
 @pytest.mark.slow
 def test_extending_keeps_the_old_skills_and_their_controller(command):
-    execute(Pretraining(skills=3, steps=150_000, name="family", alias="champion"))
+    execute(Pretraining(skills=3, per_stage=1, steps=300_000, name="family", alias="champion"))
     execute(ControllerTraining(library="family@champion", steps=20_000, simulations=16))
     pilot = wurl.load("family-controller").content
 
@@ -45,18 +44,13 @@ def test_extending_keeps_the_old_skills_and_their_controller(command):
 
 
 @pytest.mark.slow
-def test_new_headings_of_a_gait_start_warm_in_the_widest_gaps(monkeypatch):
+def test_new_headings_need_no_training_and_take_the_widest_gaps(monkeypatch):
     monkeypatch.setattr("wurl.skills.evaluation.scores.CHAINS", 2)
-    execute(Pretraining(env="wurl/Ant-v0", skills=3, steps=300_000, name="walkers", episodes=3))
-    child = execute(Extending(library="walkers", skills=3, steps=1, episodes=3))
+    execute(Pretraining(env="wurl/Ant-v0", skills=3, steps=500_000, name="walkers", episodes=3))
+    monkeypatch.setattr("wurl.skills.learners.ppo.PPO.update", None)
+    child = execute(Extending(library="walkers", skills=3, episodes=3))
     assert same_old_actions(wurl.load("walkers/1"), wurl.load("walkers/2"))
-    assert sorted(round(card["heading"] / 60) % 6 for card in child["skills"]) == list(range(6))
-    assert min(card["distance"] for card in child["skills"]) > 0.5
-
-
-def test_the_widest_gap_may_wrap_around():
-    assert _in_widest_gaps([0.25, 0.5], 1, circular=True) == [0.875]
-    assert _in_widest_gaps([0, 1, 0.25], 2, circular=False) == [0.625, 0.4375]
+    assert child["scores"]["closest_pair_wd"] > 0.3 * wurl.show("walkers/1")["scores"]["closest_pair_wd"] > 0.5
 
 
 @pytest.mark.slow
@@ -110,7 +104,7 @@ def test_auto_stops_when_a_skill_is_no_longer_distinct():
 
 
 def test_twins_are_retrained_and_then_named(capsys):
-    stuck = CRANE | {"env_kwargs": {"speed": 0}, "steps": 12_000, "skills": 3}
+    stuck = CRANE | {"env_kwargs": {"speed": 0}, "steps": 12_000, "skills": 3, "steering": "none"}
     growth, restarts = Growth(resolved(Pretraining(**stuck))), []
     growth.sharing.start_again = lambda learner, which: restarts.append(growth.finished)
     while not growth.done:

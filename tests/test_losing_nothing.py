@@ -19,8 +19,8 @@ from wurl.registry.bundles import skills_of
 from wurl.registry.store import Store
 from wurl.skills.config.options import Pretraining
 
-SMALL = {"skills": 2, "steps": 20_000, "episodes": 3}
-LONG = ["--skills", "6", "--steps", "6e5", "--episodes", "3"]
+SMALL = {"skills": 2, "per_stage": 1, "steps": 20_000, "episodes": 3}
+LONG = ["--skills", "6", "--per-stage", "1", "--steps", "6e5", "--episodes", "3"]
 
 
 @pytest.fixture

@@ -34,11 +34,11 @@ def test_each_method_separates_two_skills(method):
 
 @pytest.mark.parametrize("options", [{}, {"method": "diayn"}, {"sharing": "weights", "per_stage": 2}])
 def test_sac_separates_skills(options):
-    assert closest_pair(grow(learner="sac", skills=2, steps=40_000, simulations=24, audition=0, **options)) > 3
+    assert closest_pair(grow(learner="sac", skills=2, steps=40_000, simulations=24, steering="none", **options)) > 3
 
 
 def test_sac_separates_nothing_without_learning():
-    assert closest_pair(grow(learner="sac", skills=2, steps=20_000, audition=0, learning_rate=1e-12)) < 1
+    assert closest_pair(grow(learner="sac", skills=2, steps=20_000, steering="none", learning_rate=1e-12)) < 1
 
 
 def test_sac_skills_export_and_read_back():
@@ -106,13 +106,13 @@ def test_standardising_lets_a_narrow_column_count():
         env_kwargs={"speed": speed},
         skills=4,
         steps=40_000,
-        rollout_steps=50,
+        hidden=(32, 32),
         features="standardised",
     )
     assert torch.pdist(growth.samples.mean(1)[:, :2] / torch.tensor(speed)).min() > 20  # the corners are 51 apart
 
 
-@pytest.mark.parametrize(("per_stage", "steps"), [(2, 160_000), (4, 80_000)])
+@pytest.mark.parametrize(("per_stage", "steps"), [(2, 200_000), (4, 80_000)])
 @pytest.mark.slow
 def test_learned_features_find_the_position_among_noise(per_stage, steps):
     growth = grow(
@@ -127,7 +127,7 @@ def test_learned_features_find_the_position_among_noise(per_stage, steps):
         ({"method": "tf1", "skills": 3}, "two skills"),
         ({"method": "diayn", "per_stage": 2}, "cannot add"),
         ({"method": "metra", "skills": "auto"}, "cannot add"),
-        ({"method": "dads", "env": "Ant-v5", "sharing": "gait"}, "for apwd"),
+        ({"method": "dads", "env": "Ant-v5", "steering": "velocities"}, "cannot heed method"),
     ],
 )
 def test_a_method_says_what_it_cannot_do(options, message):

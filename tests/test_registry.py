@@ -90,7 +90,7 @@ def test_a_version_describes_itself_and_holds_no_pickle(demo, tmp_path):
     assert 'wurl.load("freerun/1")' in version.description
     assert float(version.tags["dsr"]) == pytest.approx(demo["library"]["scores"]["dsr"], abs=1e-4)
     assert store.client.get_run(version.run_id).info.status == "FINISHED"
-    assert len(store.client.get_metric_history(version.run_id, "training/nearest")) > 50
+    assert len(store.client.get_metric_history(version.run_id, "reward/velocity_tracking")) > 30
 
     folder = Path(mlflow.artifacts.download_artifacts(run_id=version.run_id, dst_path=tmp_path, tracking_uri=store.uri))
     assert (folder / "trajectories.png").read_bytes().startswith(b"\x89PNG")
@@ -133,7 +133,7 @@ def test_references(demo):
 def test_damaged_foreign_and_newer_files_are_refused(library, tmp_path):
     foreign, newer = (onnx.load_from_string(library.content) for _ in range(2))
     del foreign.metadata_props[:]
-    newer.metadata_props[0].value = json.dumps(library.metadata | {"format_version": 99})
+    newer.metadata_props[-1].value = json.dumps(library.metadata | {"format_version": 99})
     contents = library.content[:-999], foreign.SerializeToString(), newer.SerializeToString()
     for content, message in zip(contents, ("not a whole ONNX", "not one that wurl", "upgrade wurl"), strict=True):
         (tmp_path / "file.onnx").write_bytes(content)

@@ -66,6 +66,11 @@ def test_the_files_act_as_they_did():
     assert state.tolist() == [5, 19]
 
 
+def test_they_take_no_commands():
+    with pytest.raises(wurl.WurlError, match="takes no commands"):
+        wurl.load(STORED / "library.onnx").act([0, 0, 0, 0], command=[1, 0])
+
+
 def test_the_store_opens_whole():
     assert set(VERSIONS) <= {version["reference"] for version in Store().versions()}
     assert wurl.show("pendulum/1")["env_kwargs"] == {"g": 4.0}
@@ -103,18 +108,30 @@ def test_a_library_extends(reference):
 
 @pytest.mark.slow
 def test_shared_weights_that_numpy_2_0_wrote_still_extend(old_home):
-    (file,) = old_home.glob(f"artifacts/{Store().run_of('rover/1')}/artifacts/model/shared.npz")
-    usual = wurl.extend("rover/1", steps=300, episodes=3, name="heir")
+    parent = wurl.pretrain(sharing="weights", skills=2, steps=300, episodes=3, name="shared")["reference"]
+    (file,) = old_home.glob(f"artifacts/{Store().run_of(parent)}/artifacts/model/shared.npz")
+    usual = wurl.extend(parent, steps=300, episodes=3, name="heir")
     with np.load(file) as arrays:
         kept = dict(arrays)
     with zipfile.ZipFile(file, "a") as archive, archive.open("allow_pickle.npy", "w") as entry:
         np.save(entry, False)
-    child = wurl.load(wurl.extend("rover/1", steps=300, episodes=3, name="heir")["reference"])
+    child = wurl.load(wurl.extend(parent, steps=300, episodes=3, name="heir")["reference"])
     np.testing.assert_array_equal(weights(child), weights(wurl.load(usual["reference"])))
     assert list(np.load(io.BytesIO(child.read_file("shared.npz")))) == list(kept)
 
 
-@pytest.mark.parametrize("reference", VERSIONS)
+LIBRARIES = {"freerun/1": "velocities", "freerun/2": "none", "pendulum/1": "places", "rover/1": "velocities"}
+
+
+@pytest.mark.parametrize(("reference", "steering"), LIBRARIES.items())
+def test_a_config_with_a_random_search_or_a_gait_trains_a_library_like_its_own(reference, steering, tmp_path, capsys):
+    old = wurl.load(reference)
+    again = repeated(reference, VERSIONS[reference], tmp_path, capsys)
+    assert (len(again), again.metadata["training"]["steering"]) == (len(old), steering)
+    assert all(again.metadata[name] == old.metadata[name] for name in ("features", "episode_steps", "env_kwargs"))
+
+
+@pytest.mark.parametrize("reference", sorted(VERSIONS.keys() - LIBRARIES))
 def test_a_config_trains_the_same_weights(reference, tmp_path, capsys):
     again = repeated(reference, VERSIONS[reference], tmp_path, capsys)
     np.testing.assert_allclose(weights(again), weights(wurl.load(reference)), rtol=0.01, atol=2e-3)

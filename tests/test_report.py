@@ -40,7 +40,7 @@ def browse():
 def test_a_librarys_page(demo, browse, tmp_path):
     page = browse(wurl.report("freerun", output=tmp_path / "page.html"))
     counts = [page.locator(part).count() for part in ("#map g", "#matrix rect", "article", "#growth tr")]
-    assert counts == [10, 100, 10, 10]
+    assert counts == [10, 100, 10, 2]
     assert page.eval_on_selector_all("article img", "all => all.map(one => one.naturalWidth)") == [192] * 10
     assert page.locator(".note").first.inner_text().startswith("Verdict: good")
     page.locator("article").nth(3).hover()

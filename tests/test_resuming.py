@@ -58,11 +58,12 @@ SHORT = {"skills": 3, "simulations": 6, "episode_steps": 10, "rollout_steps": 10
         {"method": "pwd", "rollout_steps": 4, "steps": 1000},
         {"rest": True, "smoothness": 1, "task_weight": 1, "skills": 2},
         {"method": "diayn", "steps": 1000},
-        {"learner": "td3", "per_stage": 1, "batch": 32, "hidden": 8, "steps": 1000},
+        {"steering": "none"},
+        {"steering": "places", "per_stage": 1, "batch": 32, "hidden": 8, "steps": 1000},
         {"method": "tf2", "skills": 2, "steps": 1000},
         {"features": "learned", "per_stage": 2, "steps": 1200},
         {"env": "Ant-v5", "per_stage": 2, "rollout_steps": 2, "steps": 1500, "hidden": 16},
-        {"env": "Hopper-v5", "per_stage": 2, "rollout_steps": 2, "steps": 1500, "hidden": 16},
+        {"env": "Hopper-v5", "per_stage": 2, "rollout_steps": 2, "steps": 3000, "hidden": 16},
     ],
 )
 def test_a_library(options):

@@ -44,30 +44,29 @@ def test_an_unknown_method_is_an_error():
 @pytest.mark.parametrize(
     ("options", "method"),
     [
-        ({}, "apwd"),
-        ({"env": "Swimmer-v5"}, "apwd"),
-        ({"env": "Ant-v5"}, "apwd_on_fixed_headings"),
+        ({"steering": "none"}, "apwd"),
+        ({"env": "Ant-v5", "steering": "none"}, "apwd"),
         ({"features": "learned"}, "metra+apwd"),
-        ({"env": "HalfCheetah-v5"}, "speed_tracking"),
-        ({"env": ROBOT, "frame": "body"}, "direction_tracking"),
+        ({"refine": 0}, "velocities_chosen_by_apwd"),
+        ({"env": ROBOT, "frame": "body", "refine": 0}, "velocities_chosen_by_apwd"),
     ],
 )
 def test_the_name_says_apwd_only_where_apwd_pays(monkeypatch, options, method):
     paid = APWD.__call__
-    growth = grow(**TINY | options | {"audition": 0})
+    growth = grow(**TINY | options)
     monkeypatch.setattr(APWD, "__call__", lambda reward, steps: -paid(reward, steps))
-    reversed_ = grow(**TINY | options | {"audition": 0})
+    reversed_ = grow(**TINY | options)
     assert growth.provenance.method == method
-    assert torch.equal(growth.samples, reversed_.samples) == ("apwd" not in method)
+    assert torch.equal(growth.samples, reversed_.samples) == ("apwd" not in growth.provenance.terms)
 
 
 def test_a_term_that_never_fired_did_not_pay():
-    assert grow(**TINY, smoothness=1).provenance.terms == ["apwd", "action_rate_penalty"]
+    assert grow(**TINY, steering="none", smoothness=1).provenance.terms == ["apwd", "action_rate_penalty"]
     assert "fall_penalty" in grow(**TINY, env="user_envs:Crane-v0", env_kwargs={"reach": 0.05}).provenance.terms
 
 
 def rewarded(change, **options):
-    growth = Growth(resolved(Pretraining.parse(TINY | {"per_stage": 4} | options)))
+    growth = Growth(resolved(Pretraining.parse(TINY | {"per_stage": 4, "steering": "none"} | options)))
     stage = growth._next_stage()
     rollout = growth.collector.collect(stage.learner.behaviour(0), 5)
     return stage.objective(change(rollout), growth.samples, 0.5)
@@ -147,7 +146,7 @@ def test_every_learner_logs_its_diagnostics(options, names):
 def test_the_diagnostics_show_how_far_an_update_went():
     def last(learning_rate):
         logged = []
-        growth = Growth(resolved(Pretraining(**TINY | {"epochs": 4}, audition=0, learning_rate=learning_rate)))
+        growth = Growth(resolved(Pretraining(**TINY | {"epochs": 4}, steering="none", learning_rate=learning_rate)))
         growth.train_stage(logged.append)
         return logged[0]["kl"], logged[0]["clip_fraction"]
 
@@ -157,7 +156,14 @@ def test_the_diagnostics_show_how_far_an_update_went():
 
 def test_the_training_estimate_does_not_mistake_scatter_for_distance():
     logged = []
-    given = {"env": "Pendulum-v1", "skills": 2, "per_stage": 2, "steps": 20_000, "audition": 0, "learning_rate": 1e-12}
+    given = {
+        "env": "Pendulum-v1",
+        "skills": 2,
+        "per_stage": 2,
+        "steps": 20_000,
+        "steering": "none",
+        "learning_rate": 1e-12,
+    }
     Growth(resolved(Pretraining(**given, episode_steps=50, rollout_steps=50))).train_stage(logged.append)
     assert sum(own["nearest"] for own in logged) / len(logged) < 0.4  # these twins' samples are about 1 apart
 

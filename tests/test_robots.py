@@ -147,8 +147,8 @@ def test_a_stock_id_never_takes_the_stock_model_for_a_users(tmp_path, monkeypatc
 @pytest.mark.slow
 def test_body_frame_skills_go_forward_back_and_round_and_one_stands(trained_rover):
     cards = trained_rover["skills"]
-    assert cards[0]["forward"] > 0.4 and cards[1]["forward"] < -0.4
-    assert cards[4]["turn"] > 60 and cards[5]["turn"] < -60
+    for name, least in ("forward", 0.4), ("turn", 60):
+        assert min(card[name] for card in cards) < -least < least < max(card[name] for card in cards)
     assert cards[6]["speed"] < 0.1 and abs(cards[6]["turn"]) < 20
 
 

@@ -157,7 +157,7 @@ def test_a_teams_own_worker_and_mlflow_server(up, command, tmp_path, monkeypatch
 
 
 def test_a_deployed_run_outlives_the_services(up, command):
-    parameters = ["env=user_envs:Crane-v0", "skills=2", "steps=2e4", "name=deployed", "ignore=2"]
+    parameters = ["env=user_envs:Crane-v0", "skills=2", "per_stage=1", "steps=2e4", "name=deployed", "ignore=2"]
     flags = [part for parameter in parameters for part in ("-p", parameter)]
     done = command(
         "prefect",

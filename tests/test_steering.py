@@ -8,12 +8,12 @@ import torch
 from conftest import execute
 from gymnasium import spaces
 from quick import few_chains  # noqa: F401
-from test_learning import closest_pair, grow
 
 import wurl
 from wurl.skills.config.options import ControllerTraining, Extending, Pretraining
-from wurl.skills.discovery import placement
+from wurl.skills.envs.rollout import Rollout
 from wurl.skills.envs.survey import resolved, survey
+from wurl.skills.rewards.reaching import Reaching
 
 SMALL = {"steps": 16_000, "hidden": (32, 32), "simulations": 16, "batch": 128, "epochs": 12, "learning_rate": 3e-3}
 MOVES = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])
@@ -62,18 +62,20 @@ def keys():
 
 
 @pytest.mark.parametrize(
-    ("env", "features", "ignore", "learner"),
+    ("env", "features", "ignore", "steering"),
     [
-        ("Table-v0", "achieved_goal", (2, 3), "td3"),
-        ("Pendulum-v1", "observation", (), "td3"),  # gravity, more than the motor, sets its speed
-        ("Reacher-v5", (0, 1, 2, 3), (4, 5, 8, 9), "td3"),  # 8 and 9 are the way to the goal
-        ("user_envs:NoisyCrane-v0", (0, 1, 2), (3, 4, 5), "td3"),
-        ("InvertedPendulum-v5", (0, 1), (), "ppo"),
+        ("Table-v0", "achieved_goal", (2, 3), "places"),
+        ("Pendulum-v1", "observation", (), "places"),  # gravity, more than the motor, sets its speed
+        ("Reacher-v5", (0, 1, 2, 3), (4, 5, 8, 9), "places"),  # 8 and 9 are the way to the goal
+        ("user_envs:NoisyCrane-v0", (0, 1), (0, 1, 3, 4, 5), "velocities"),
+        ("InvertedPendulum-v5", (0, 1), (), "places"),
+        ("Hopper-v4", "position", (), "velocities"),
+        ("Humanoid-v5", "position", tuple(range(45, 348)), "velocities"),
     ],
 )
-def test_defaults_follow_from_what_actions_change(env, features, ignore, learner):
+def test_defaults_follow_from_what_actions_change(env, features, ignore, steering):
     config = resolved(Pretraining(env=env))
-    assert (config.ignore, config.learner) == (ignore, learner)
+    assert (config.ignore, config.steering) == (ignore, steering)
     assert config.features in (features, "position")
 
 
@@ -84,16 +86,23 @@ def test_an_object_that_no_trial_touches_is_seen_if_it_is_the_features():
 
 
 @pytest.mark.parametrize(
-    "options", [{"method": "diayn"}, {"smoothness": 1}, {"sharing": "weights"}, {"rest": True}, {"fall_penalty": 0}]
+    "options", [{"method": "diayn"}, {"smoothness": 1}, {"sharing": "weights"}, {"rest": True}, {"learner": "sac"}]
 )
-def test_an_option_that_it_cannot_heed_means_ppo(options):
-    assert resolved(Pretraining(env="Table-v0", **options)).learner == "ppo"
+def test_an_option_that_it_cannot_heed_means_no_steering(options):
+    assert resolved(Pretraining(env="Table-v0", **options)).steering == "none"
+
+
+@pytest.mark.parametrize("env", ["wurl/FreeRun-v0", "user_envs:Crane-v0", "wurl/Ant-v0"])
+def test_places_see_the_position_that_velocities_are_blind_to(env):
+    assert {0, 1} <= set(resolved(Pretraining(env=env)).ignore)
+    assert not {0, 1} & set(resolved(Pretraining(env=env, steering="places")).ignore)
 
 
 def test_check_gives_its_reasons():
     reasons = " ".join(wurl.check(env="Table-v0")["survey"])
     assert "do not see desired_goal[0], desired_goal[1]" in reasons
-    assert "steerable" in reasons
+    assert "reach any place" in reasons
+    assert "any velocity" in " ".join(wurl.check(env="Hopper-v5")["survey"])
 
 
 def test_four_skills_take_the_four_corners(table):
@@ -101,7 +110,11 @@ def test_four_skills_take_the_four_corners(table):
     ends = [final_place("Table-v0", lambda seen, skill=skill: library.act(seen, skill)) for skill in range(4)]
     assert np.abs(np.array(ends) - 10).min() > 0.7
     assert len({tuple(end > 10) for end in ends}) == 4
-    assert (table["method"], table["reward_terms"], table["axes"]) == (placement.METHOD, ["place_reaching"], ["x", "y"])
+    assert (table["method"], table["reward_terms"], table["axes"]) == (
+        "places_chosen_by_apwd",
+        ["place_reaching"],
+        ["x", "y"],
+    )
 
 
 def test_the_exported_network_goes_wherever_it_is_told(table, tmp_path):
@@ -135,13 +148,6 @@ def test_a_file_grows_without_training_and_the_fifth_skill_takes_the_middle(tabl
     assert result["commands"][4] == pytest.approx([10, 10], abs=0.45)
 
 
-def test_without_the_distance_the_library_is_worse(monkeypatch):
-    chosen = closest_pair(grow(env="Table-v0", skills=6, **SMALL))
-    monkeypatch.setattr(placement, "bracketed", lambda points, _: torch.cdist(*[torch.rand(len(points), 8)] * 2))
-    torch.manual_seed(0)
-    assert closest_pair(grow(env="Table-v0", skills=6, **SMALL)) < 0.7 * chosen
-
-
 def test_discrete_skills_are_exported_wrapped_and_controlled(keys, tmp_path):
     assert keys["scores"]["closest_pair_wd"] > 0.8
     wurl.export(keys["reference"], tmp_path / "keys.onnx")
@@ -161,3 +167,21 @@ def test_discrete_skills_are_exported_wrapped_and_controlled(keys, tmp_path):
     controller = execute(ControllerTraining(library=keys["reference"], **given))
     assert controller["scores"]["return"] > controller["constant_actions"]["return"] + 5
     assert wurl.load(controller["reference"]).act([10, 10, 9, 9])[0] in library.action_space
+
+
+def test_the_hand_is_the_run_of_columns_that_is_near_when_the_object_is_jolted():
+    generator = torch.Generator().manual_seed(0)
+    state = torch.rand(16, 31, 7, generator=generator)  # the object, a distraction, a spacer and the hand
+    state[..., :2] = state[:, :1, :2]
+    state[:, 20, 5:] = state[:, 0, :2] + 0.1
+    state[:, 20:, :2] += 0.1
+    reward = Reaching(torch.tensor([0, 1]), list(range(7)), contact=0.5)
+    never = torch.zeros(16, 30, dtype=torch.bool)
+    rollout = Rollout(state[:, :-1], None, state[:, 1:], None, never, never, never, None)
+    reward.observe(Rollout(*(None if field is None else field[:, :15] for field in rollout)))
+    assert reward.hand()[0].tolist() == [-1, -1]
+    reward.observe(rollout)
+    assert reward.hand()[0].tolist() == [5, 6]
+    touching, away = reward(state[0, [20, 21]], state[0, [20, 20], :2], torch.ones(2))
+    assert touching == pytest.approx(0, abs=1e-6)
+    assert away < -0.1

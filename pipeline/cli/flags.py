@@ -52,7 +52,7 @@ def _presets(model: type) -> dict[str, Preset]:
     places: dict[str, Preset] = {}
     for env, known in ENVIRONMENTS.items():
         if issubclass(model, Pretraining):
-            places[env] = known.skills.always | known.skills.travelling
+            places[env] = known.skills.always | known.skills.steered
         elif issubclass(model, Guided):
             places[env] = known.policies.get(model.method, {})
         elif model is ControllerTraining:
@@ -61,7 +61,7 @@ def _presets(model: type) -> dict[str, Preset]:
         places["a body's other features"] = presets.POSING
         places |= {f"{name} on those": method.posing for name, method in METHODS.items()}
         places["a body's learned features"] = LEARNED_ON_A_BODY
-        places["a walking robot"] = presets.MODEL | presets.WALKING
+        places |= {"a body": presets.BODY, "a walking robot": presets.WALKER, "places": presets.PLACES}
         places |= {name: method.defaults for name, method in METHODS.items()} | LEARNERS
     return places
 

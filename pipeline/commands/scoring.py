@@ -37,7 +37,8 @@ def evaluate(reference: str | os.PathLike[str], **options: Any) -> Result:
         check_functions([features], given.features, given.reference)
         skills = skills_of(model)
         bounds = skills.low, skills.high
-        found = score_skills(model.act, len(model), env, kwargs, features, steps, given.seed, given.episodes, bounds)
+        scoring = env, kwargs, features, steps, given.seed, given.episodes, bounds, metadata.get("position")
+        found = score_skills(model.act, len(model), *scoring)
         metadata |= {"features": features} | found.metadata
     else:
         act = remembering(model.act, given.episodes or EPISODES) if model.kind == "controller" else model.act

@@ -31,7 +31,7 @@ def gaps_from_file(library: Library, given: Finding) -> list[float]:
     recorded = [torch.from_numpy(demo.states(width)) for demo in demos]
     name, kwargs = chosen_env(library, given.reference, given.env, given.env_kwargs)
     steps = min(max(demo.steps for demo in demos), library.metadata["episode_steps"])
-    env = make_env(name, kwargs, EPISODES * len(library), 0, at_most=steps)
+    env = make_env(name, kwargs, EPISODES * len(library), 0, at_most=steps, position=library.metadata.get("position"))
     position = list(env.position_columns)
     is_position = demos[0].is_position or width != env.observation_size
     if is_position and width != len(position):

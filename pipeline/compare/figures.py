@@ -91,7 +91,7 @@ def _curves(results: dict[str, list[dict[str, Any]]], store: Store) -> Figure:
             values = np.array([np.interp(steps, *own) for own in runs])
             mean, spread = values.mean(0), values.std(0)
             colour = f"C{list(results).index(method)}"
-            axes.plot(steps, mean, color=colour, label=method.replace("$", r"\$"))
+            axes.plot(steps, mean, color=colour, marker="o", markevery=[-1], label=method.replace("$", r"\$"))
             axes.fill_between(steps, mean - spread, mean + spread, color=colour, alpha=0.2)
         axes.set(title=title, xlabel="Environment steps")
         axes.legend()

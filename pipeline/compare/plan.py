@@ -4,10 +4,11 @@ import re
 
 from wurl.errors import WurlError
 from wurl.pipeline.compare.options import POLICY_METHODS, Cell, Comparing
+from wurl.skills.config.findings import Survey
 from wurl.skills.config.guided import Guided
 from wurl.skills.config.methods import METHODS
 from wurl.skills.config.options import Pretraining, Training, body_for_goals
-from wurl.skills.config.resolve import Survey, resolve_library, resolve_policy
+from wurl.skills.config.resolve import resolve_library, resolve_policy
 
 MOST_CELLS = 10_000
 OF_THE_TABLE = {"env", "env_kwargs", "seed", "steps", "minutes", "name", "experiment", "alias", "require", "scored_on"}

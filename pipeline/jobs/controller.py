@@ -48,7 +48,7 @@ class ControllerJob(Job):
         elif options.task == NAVIGATION and withheld(kwargs):
             env, kwargs = body_of(options.task, options.task_kwargs)
         name = library.origin.name if library.origin else default_name(env, kwargs)
-        return resolved_controller(options, env, kwargs, name)
+        return resolved_controller(options, env, kwargs, name, library.metadata.get("position"))
 
     def train(self, step: Step, monitor: Monitor) -> None:
         self.chooser = step("meta-ppo", self.loop.train, monitor.log)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from wurl.errors import WurlError
 from wurl.pipeline.jobs.base import Job, Step
@@ -44,7 +43,7 @@ class LibraryJob(Job):
         sources = [growth.collector.env.state[0].tolist()] if functions_in(config.features) else []
         super().__init__(config, growth, [identity(config.env, config.env_kwargs), growth.device.type, sources, inputs])
         if config.scored_on:
-            scored = make_env(config.env, config.env_kwargs, 1, 0, features=config.scored_on)
+            scored = make_env(config.env, config.env_kwargs, 1, 0, features=config.scored_on, position=config.position)
             scored.close()
             feature_columns(scored, config.scored_on)
         self.lineage: dict[str, Any] = {"stages": [], "reward_terms": []}
@@ -69,12 +68,13 @@ class LibraryJob(Job):
         self.close()
         self.model = bundles.build_library(skills, config, growth.collector.env)
         if placement := growth.placement:
-            names = [growth.collector.env.column_names[column] for column in growth.collector.feature_columns]
+            names = placement.steering.names if placement.steering else self.lineage["command_space"]["names"]
             self.model = bundles.with_steerable(self.model, placement.steerable, names)
-            commands = self.lineage.get("commands", []) + placement.commands.tolist()
+            commands = self.lineage.get("commands", [None] * len(placement.parent)) + placement.commands.tolist()
             self.lineage["commands"] = commands[: len(skills)]
         scoring = config.env, config.env_kwargs, self.model.metadata["features"], config.episode_steps
-        found = evaluate(self.model.act, len(skills), *scoring, config.seed, config.episodes, (skills.low, skills.high))
+        episodes = config.seed, config.episodes
+        found = evaluate(self.model.act, len(skills), *scoring, *episodes, (skills.low, skills.high), config.position)
         sizes = sorted({min(stage.stop, len(skills)) for stage in growth.stages} | set(self.lineage["stages"]))
         training = config.model_dump(mode="json", exclude=OF_ONE_RUN | {"env_kwargs"})
         training["skills"] = len(skills) - bool(config.rest)
@@ -91,7 +91,7 @@ class LibraryJob(Job):
         for number, single in enumerate(self.singles):
             (folder / "skills" / f"{number}.onnx").write_bytes(single.content)
         np.savez(folder / "samples.npz", features=self.loop.samples.cpu().numpy())
-        if shared := self.loop.sharing.arrays():
+        if shared := self.loop.sharing and self.loop.sharing.arrays():
             np.savez(folder / "shared.npz", **shared)  # type: ignore[arg-type]
 
 
@@ -102,15 +102,16 @@ class ExtensionJob(LibraryJob):
         shared = library.read_file("shared.npz")
         kept = dict(np.load(io.BytesIO(shared))) if shared else {}
         super().__init__(config, Parent(skills, kept, bundles.steerable_of(library)), library.sha256)
-        seen = self.loop.sharing.actor_inputs.terms.parts, skills.terms.parts
-        if not all(torch.equal(new.cpu(), old) for new, old in zip(*seen, strict=True)):
+        sharing = self.loop.sharing
+        if sharing and sharing.actor_inputs.terms.listed != skills.terms.listed:
             raise WurlError(
                 f"new skills would not see the columns that those of {config.library} do; train a new library"
             )
         self.lineage = {"stages": library.metadata["stages"], "parent": library.origin and str(library.origin)}
         self.lineage["reward_terms"] = library.metadata.get("reward_terms", [])
-        if "commands" in library.metadata:
-            self.lineage["commands"] = library.metadata["commands"]
+        self.lineage |= {
+            name: library.metadata[name] for name in ("commands", "command_space") if name in library.metadata
+        }
         self.lineage["env_changed"] = report_change(library, config.library, config.env, config.env_kwargs)
 
     @classmethod
@@ -123,12 +124,15 @@ class ExtensionJob(LibraryJob):
             _check_repeatable(options, library)
             return checked(options)
         place = {"env": env, "env_kwargs": env_kwargs, "device": options.device}
-        found = survey(env, env_kwargs, for_skills=False)
+        steerable = "command_space" in library.metadata
+        check_functions([layout["features"], layout["scored_on"]], options.features, options.library)
+        found = survey(
+            env, env_kwargs, position=layout["position"], for_skills=not steerable or "training" not in library.metadata
+        )
         if "training" in library.metadata:
-            before = Pretraining.parse(library.metadata["training"])
+            before = Pretraining.parse(library.metadata["training"] | layout)
         else:
             before = resolve_library(Pretraining.parse(layout | place), found)
-        check_functions([before.features, before.scored_on], options.features, options.library)
         features = options.features and canonical(options.features, found)
         kept = None, canonical(before.features, found), before.features, before.scored_on
         if features not in kept and not functions_in(options.features):
@@ -137,13 +141,16 @@ class ExtensionJob(LibraryJob):
         more = options.most_skills if options.skills == "auto" else options.skills
         if old + more > MOST_SKILLS:
             raise WurlError(f"a library holds at most {MOST_SKILLS} skills; {options.library} has {old}, plus {more}")
-        budget = added_budget(before.model_copy(update=place), found, more, options.steps)
-        defaults = before.model_dump(mode="json", exclude=OF_ONE_RUN) | {
-            "name": library.origin.name if library.origin else found.name,
-            "steps": None if options.minutes else budget["steps"],
-            "simulations": budget["simulations"],
-            "per_stage": min(before.per_stage, 2 if options.skills == "auto" else more),
-        }
+        budget = added_budget(before.model_copy(update=place), found, more, options.steps, steerable)
+        defaults = (
+            before.model_dump(mode="json", exclude=OF_ONE_RUN)
+            | budget
+            | {
+                "name": library.origin.name if library.origin else found.name,
+                "steps": None if options.minutes else budget["steps"],
+                "per_stage": min(before.per_stage, 2 if options.skills == "auto" else more),
+            }
+        )
         fixed = place | {
             "skills": "auto" if options.skills == "auto" else old + more,
             "most_skills": max(3, old + more),

@@ -79,7 +79,7 @@ def is_current(result: Result, options: Running) -> bool:
 def check_controller_to_come(library: Any, given: dict[str, Any]) -> None:
     """Whether a controller with these options could be trained on a library with those."""
     options = ControllerTraining.parse(given | {"library": library.name})
-    controller = resolved_controller(options, library.env, library.env_kwargs, str(library.name))
+    controller = resolved_controller(options, library.env, library.env_kwargs, str(library.name), library.position)
     env = make_env(library.env, library.env_kwargs, 1, 0)
     env.close()
     task = make_env(str(controller.task), controller.task_kwargs, 1, 0)

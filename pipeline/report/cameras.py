@@ -48,10 +48,10 @@ def _following(robot: Robot, width: int) -> Camera:
 
 def _own(env: VectorEnv, width: int) -> Camera:
     def render() -> np.ndarray:
-        picture = Image.fromarray(np.asarray(env.shard.envs[0].render()))
+        picture = Image.fromarray(np.asarray(env.first_env.render()))
         return np.asarray(picture.resize((width, picture.height * width // picture.width // 2 * 2)))
 
-    if env.shard.envs[0].render_mode != "rgb_array":
+    if env.first_env.render_mode != "rgb_array":
         raise WurlError(f"{env.name} has no render mode 'rgb_array'")
     return render
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import gymnasium
 
 from wurl.skills.config import presets
-from wurl.skills.config.presets import BODY, FINE_STEPS, POSING, STEERING, Preset, SkillPresets
+from wurl.skills.config.presets import Preset, SkillPresets
 
 NAVIGATION = "wurl/Navigation-v0"
 ROBOT = "wurl/Robot-v0"
@@ -30,25 +30,23 @@ ENVIRONMENTS = {
         time_limit=100,
         tensors=True,
         task="wurl/FreeRunNavigation-v0",
-        skills=SkillPresets(presets.PARTICLE | {"ignore": "0,1", "reward": "drift"}),
+        skills=SkillPresets(presets.PARTICLE | {"ignore": "0,1", "reward": "drift"}, presets.PLANE),
     ),
     "wurl/FreeRunNavigation-v0": Environment(
         time_limit=1000,
         route={"env": "wurl/FreeRun-v0", "goals": [(-5, 5), (-5, -5), (5, -5)], "step_reward": -0.05},
         controller={"steps": 4_000_000, "simulations": 512, "rollout_steps": 4},
     ),
-    "wurl/TreeMaze-v0": Environment("particles:TreeMaze", 100, tensors=True, skills=SkillPresets(presets.MAZE)),
+    "wurl/TreeMaze-v0": Environment(
+        "particles:TreeMaze", 100, tensors=True, skills=SkillPresets(presets.MAZE, presets.TREE)
+    ),
     "wurl/PointPush-v0": Environment("mujoco.rooms:PointPush", 50, skills=SkillPresets(presets.ROOM)),
     "wurl/PointBilliard-v0": Environment("mujoco.rooms:PointBilliard", 50, skills=SkillPresets(presets.ROOM)),
     "wurl/Ant-v0": Environment(
         "mujoco.bodies:PaperAnt",
         time_limit=200,
         task="wurl/AntNavigation-v0",
-        skills=SkillPresets(
-            BODY | {"ignore": "0,1,29-112", "first_noise": 0.8, "last_noise": 0.3},
-            STEERING | {"fall_penalty": 10, "caution": 2, "switch_rate": 0.004},
-            POSING | {"discount": 0.8, "gae_lambda": 0.7, "sharpness": 6},
-        ),
+        skills=SkillPresets(posing={"discount": 0.8, "gae_lambda": 0.7, "sharpness": 6}),
     ),
     "wurl/AntNavigation-v0": Environment(
         time_limit=1000,
@@ -72,33 +70,18 @@ ENVIRONMENTS = {
             "trpo": presets.ANT_WALL | {"steps": 3_000_000},
         },
     ),
-    "Ant-v5": Environment(
-        "mujoco.bodies:Ant",
-        skills=SkillPresets(
-            BODY | {"ignore": "27-104", "first_noise": 0.25, "last_noise": 0.12, "noise_memory": 0.25}, STEERING, POSING
-        ),
-    ),
-    "Humanoid-v5": Environment(
-        "mujoco.bodies:Humanoid",
-        skills=SkillPresets(FINE_STEPS | {"ignore": "45-347"}, STEERING | {"switch_rate": 0.002}, POSING),
-    ),
+    "Ant-v5": Environment("mujoco.bodies:Ant"),
+    "Humanoid-v5": Environment("mujoco.bodies:Humanoid"),
     "HalfCheetah-v5": Environment(
         "mujoco.bodies:HalfCheetah",
-        skills=SkillPresets(
-            BODY | {"last_noise": 0.05, "draft": 0},
-            presets.GAIT | {"fall_penalty": 60, "switch_rate": 0.003},
-            POSING | {"discount": 0.93, "gae_lambda": 0.85, "sharpness": 6, "noise_memory": 0.2},
-        ),
+        skills=SkillPresets(posing={"discount": 0.93, "gae_lambda": 0.85, "sharpness": 6, "noise_memory": 0.2}),
     ),
     "Hopper-v5": Environment(
-        "mujoco.bodies:Hopper",
-        skills=SkillPresets(FINE_STEPS, presets.BALANCING, POSING),
-        policies={"trpo": {"damping": 3, "gae_lambda": 0.97, "epochs": 4}},
+        "mujoco.bodies:Hopper", policies={"trpo": {"damping": 3, "gae_lambda": 0.97, "epochs": 4}}
     ),
-    "Walker2d-v5": Environment("mujoco.bodies:Walker2d", skills=SkillPresets(FINE_STEPS, presets.BALANCING, POSING)),
+    "Walker2d-v5": Environment("mujoco.bodies:Walker2d"),
     "Swimmer-v5": Environment(
         "mujoco.bodies:Swimmer",
-        skills=SkillPresets(FINE_STEPS, presets.TRAVELLING, POSING),
         policies={
             "es": presets.SWIMMER | {"simulations": 8, "steps": 200_000},
             "imitation": presets.SWIMMER | {"simulations": 16},

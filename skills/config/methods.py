@@ -14,8 +14,7 @@ class Method(NamedTuple):
     learns_features: bool = False
 
 
-# The random search and the gait's layout come from the Wasserstein objective, so a method with another has neither.
-TOGETHER: Preset = {"per_stage": ALL, "audition": 0, "sharing": "none"}
+TOGETHER: Preset = {"per_stage": ALL, "sharing": "none"}
 ONE_ACTOR: Preset = TOGETHER | {"sharing": "code"}
 LEARNED: Preset = ONE_ACTOR | {"reward": "drift", "dimensions": 2, "neighbours": ALL, "sharpness": 1}
 # One reward for a whole episode can only tell apart noise that lasts.
@@ -43,21 +42,6 @@ LEARNED_ON_A_BODY |= {"fall_penalty": 3, "caution": 0.5, "switch_rate": 0, "top_
 LEARNERS: dict[str, Preset] = {
     "ppo": {},
     "sac": {"rollout_steps": 8, "epochs": 4, "learning_rate": 2e-3, "batch": 256, "steps_per_skill": 50_000},
-    "td3": {
-        "per_stage": ALL,
-        "simulations": 32,
-        "hidden": (128, 128),
-        "learning_rate": 1e-3,
-        "epochs": 24,
-        "batch": 256,
-        "replay": 10**6,
-        "discount": 0.96,
-        "first_noise": 0.7,
-        "last_noise": 0.1,
-        "noise_memory": 0.8,
-        "audition": 0,
-        "sharing": "none",
-    },
 }
 
 

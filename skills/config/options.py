@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from wurl.skills.config.environments import NAVIGATION, ROBOT, is_stock_mujoco
 from wurl.skills.config.methods import METHODS, known_method
+from wurl.skills.config.migration import migrated
 from wurl.skills.config.parsing import (
     Alias,
     Arguments,
@@ -16,6 +17,7 @@ from wurl.skills.config.parsing import (
     Goals,
     Name,
     Options,
+    Position,
     Requirements,
     Share,
     Skills,
@@ -24,7 +26,19 @@ from wurl.skills.config.parsing import (
 from wurl.skills.config.presets import MOST_SKILLS
 
 # The options that most runs need. The rest tune the learning, and help lists them apart.
-EVERYDAY = {"env", "env_kwargs", "skills", "per_stage", "features", "ignore", "method", "learner", "device"}
+EVERYDAY = {
+    "env",
+    "env_kwargs",
+    "skills",
+    "per_stage",
+    "features",
+    "position",
+    "ignore",
+    "method",
+    "steering",
+    "learner",
+    "device",
+}
 EVERYDAY |= {"methods", "seeds", "options", "controller", "controller_options", "workers", "cluster", "output"}
 EVERYDAY |= {"frame", "rest", "smoothness", "top_speed", "skill_columns"}
 EVERYDAY |= {"require", "alias", "experiment", "resume"}
@@ -33,6 +47,7 @@ EVERYDAY |= {"embedding", "estimator", "regulariser", "region", "demos", "skill"
 
 EXPERIMENT = "wurl"
 ABOUT_ENV = "Gymnasium id, module:Id for one that a module registers, or a MuJoCo model such as robot.xml."
+ABOUT_POSITION = "Where it is, for features, cards, maps and goals: columns, a Dict key, info:KEY or body:NAME."
 HELD_OUT = 2**32  # seeds stay below this and evaluation adds it, so its episodes are never ones that training saw
 
 
@@ -98,6 +113,7 @@ class Pretraining(OnPolicy):
         description="Where distance is measured: position, observation, 0,1, standardised, learned, or names: "
         "a Dict key, info:KEY, body:NAME, module:function, motion.",
     )
+    position: Position | None = Field(None, description=ABOUT_POSITION)
     frame: Literal["world", "body"] = Field(
         "world", description="body gives skills relative to the heading: forward, sideways and turning."
     )
@@ -118,9 +134,24 @@ class Pretraining(OnPolicy):
     method: Annotated[str, AfterValidator(known_method)] = Field(
         "apwd", description=f"The intrinsic reward: {', '.join(METHODS)}."
     )
-    learner: Literal["ppo", "sac", "td3"] = Field(
-        "ppo", description="ppo, sac, or td3 for a steerable network, which a survey picks where no gait is needed."
+    steering: Literal["places", "velocities", "none"] = Field(
+        "none",
+        description="What a steerable network is told, among whose commands APWD chooses; a survey picks it. "
+        "none is the paper's algorithm, in which the reward trains each skill from scratch.",
     )
+    refine: Share = Field(0.1, lt=1, description="The share of the budget in which APWD trains on the chosen skills.")
+    pushing: Share = Field(
+        0.3, lt=0.5, description="For velocities: the leading share that pays for speed alone, before any tracking."
+    )
+    ahead: bool = Field(False, description="Meanwhile command only straight ahead, so that one gait is learned first.")
+    contact: Share = Field(0, description="For places: the share of the reward for being near an object to move.")
+    waves: int = Field(
+        16, ge=0, le=256, description="For places: the critic's sine waves, for walls. With an object they overfit."
+    )
+    overtime: int = Field(
+        0, ge=0, description="Most steps beyond the budget, for a body that has not yet learned to stay up."
+    )
+    learner: Literal["ppo", "sac"] = Field("ppo", description="ppo, or with no steering sac.")
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="auto, cpu, cuda or cuda:N.")
     episode_steps: Count = Field(200, description="Length of an episode, unless the environment ends it sooner.")
     reward: Literal["margin", "drift", "credit"] = Field(
@@ -137,11 +168,9 @@ class Pretraining(OnPolicy):
     centre: bool = Field(
         False, description="Reward centring: subtract a skill's mean, so that staying alive earns nothing."
     )
-    sharing: Literal["none", "weights", "code", "gait"] = Field(
-        "none", description="Parameter sharing: none; weights, not biases; one network told a code; or one gait."
-    )
-    audition: Share = Field(
-        0.3, description="Random search: the share of a stage spent finding policies to start from."
+    sharing: Literal["none", "weights", "code"] = Field(
+        "none",
+        description="Parameter sharing, with no steering: none; weights, not biases; or one network told a code.",
     )
     first_noise: float = Field(0.4, gt=0, description="Exploration noise at first, in half action ranges.")
     last_noise: float = Field(0.1, gt=0, description="Exploration noise at the end.")
@@ -164,6 +193,11 @@ class Pretraining(OnPolicy):
     )
     model_rate: float = Field(2e-3, gt=0, description="Adam's step size for that model.")
     model_steps: Count = Field(4, description="Its gradient steps for each rollout.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _of_an_old_release(cls, given: Any) -> Any:
+        return migrated(given, extends="library" in given)
 
     @property
     def planned_skills(self) -> int:
@@ -253,6 +287,7 @@ class Route(Options):
 
     env: str = Field("wurl/FreeRun-v0", description="The body: any environment that has a position.")
     env_kwargs: Arguments = Field({}, description="Its arguments.")
+    position: Position | None = Field(None, description=ABOUT_POSITION)
     goals: Goals = Field(3, description="Points to visit in order, or a number of them to draw for each episode.")
     radius: float = Field(1, gt=0, description="How near counts as there.")
     reach: float = Field(4, gt=0, description="A drawn goal is between half this and this far from the one before.")

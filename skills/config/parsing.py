@@ -75,6 +75,12 @@ def functions_in(features: Any) -> list[str]:
     return [name for name in feature_names(features) if not re.fullmatch(r"[^:]*|(info|body|key):.*", name)]
 
 
+def _position(value: Any) -> Any:
+    if functions_in(value) or {"learned", "standardised", "motion"} & set(feature_names(value)):
+        raise ValueError("must be columns, a Dict key, info:KEY or body:NAME")
+    return value
+
+
 def _skills(value: Any) -> Any:
     if value != "auto" and not (re.fullmatch(r"\d{1,9}(\.0)?", str(value)) and 1 <= float(value) <= MOST_SKILLS):
         raise ValueError(f"must be a whole number up to {MOST_SKILLS}, or auto")
@@ -151,6 +157,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Columns = Annotated[tuple[Annotated[int, Field(ge=0)], ...], BeforeValidator(_numbers)]
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], BeforeValidator(_numbers)]
 Features = Annotated[str | tuple[int, ...], BeforeValidator(_features)]
+Position = Annotated[Features, AfterValidator(_position)]
 Arguments = Annotated[
     dict[StrictStr, Any],
     BeforeValidator(_json),

@@ -1,105 +1,113 @@
 """From what a user gave, and a survey of the environment, to the full config of a run. These functions are pure."""
 
-import math
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 from wurl.errors import WurlError
-from wurl.skills.config import methods, presets
+from wurl.skills.config import derived, methods, presets
 from wurl.skills.config.environments import NAVIGATION, ROBOT, record
+from wurl.skills.config.findings import Survey
 from wurl.skills.config.guided import Guided
 from wurl.skills.config.methods import METHODS
 from wurl.skills.config.options import ControllerTraining, Pretraining, Route
-from wurl.skills.config.presets import MOST_SKILLS, Preset, SkillPresets
-
-P = TypeVar("P", bound=Pretraining)
-G = TypeVar("G", bound=Guided)
+from wurl.skills.config.presets import MOST_SKILLS, Preset
 
 STEPS_PER_SKILL = 60_000
 CONTROLLER_STEPS = 1_000_000
 POLICY_STEPS = {"es": 1_000_000, "imitation": 600_000, "trpo": 300_000}
 TRAVEL = ("position", "motion", "learned")  # features in which skills differ by where they go
 FEWEST_UPDATES = 8
-EPISODE_STEPS = 400  # where there is no preset
-DECISIONS = 50  # that a steerable network makes in a training episode
-TRANSITIONS = 64_000  # that it needs
-TRIALS = 512  # episodes in which its candidate commands are played
-RARE_EVENTS = 8  # times as many, for features that seldom move
-MOST_SECONDS = 1800  # of stepping, which only a slow environment reaches
-# Options that a steerable network cannot heed, unless they have these values.
-PLAIN: Preset = {"method": "apwd", "frame": "world", "rest": False, "smoothness": 0, "task_weight": 0, "top_speed": 0}
-NOT_FOR_STEERING = {*PLAIN, "learner", "sharing", "audition", "reward", "aggregate", "rollout_steps", "switch_rate"}
-NOT_FOR_STEERING |= {"fall_penalty", "caution", "centre", "neighbours", "sharpness", "projections"}
-NOT_FOR_STEERING |= {"minibatches", "gae_lambda"}
-FROUDE = 0.5  # speed² / (g height), at which animals change from a walk to a run
-
-
-class Body(NamedTuple):
-    """What is worked out from a user's MJCF model."""
-
-    travel_axes: int
-    free: bool
-    standing_height: float
-    ignored: list[int]  # columns that say where it is, or describe the rest of the scene
-
-
-class Dynamics(NamedTuple):
-    """What random actions show of an environment that has no preset."""
-
-    names: list[str]  # of the columns
-    features: Any  # those that suit it
-    hidden: list[int]  # columns that no action changes, such as a goal, and those that are measured from them
-    flailing: list[int]  # columns that an action changes at once, where others follow smoothly
-    rarely_moves: bool  # whether the features mostly stay put, as an object does
-    is_body: bool  # whether it falls or travels, and so needs a gait
-    time_limit: int
-    steps_per_second: int  # rounded down to a power of four, so that it repeats
-
-
-class Survey(NamedTuple):
-    """What is measured of an environment before any default is chosen."""
-
-    name: str
-    position: list[set[str]]  # for each axis, every spelling of its column
-    body: Body | None = None
-    dynamics: Dynamics | None = None
+# Options that places cannot heed, unless they have these values.
+PLAIN: Preset = {"frame": "world", "rest": False, "smoothness": 0, "task_weight": 0, "top_speed": 0}
 
 
 def resolve_library(options: Pretraining, survey: Survey) -> Pretraining:
     """What the user gave wins over the method's defaults, and those over the environment's."""
-    if steers(options, survey):
-        options = options.parse(options.given() | {"learner": "td3"})
     given = options.given()
-    own = skill_presets(options.env, options.env_kwargs, survey)
-    usual = "motion" if options.frame == "body" else own.always.get("features", "observation")
+    own = _for_environment(options, survey)
+    usual = "motion" if options.frame == "body" else own.get("features", "observation")
     features = given.pop("features", "learned" if METHODS[options.method].learns_features else usual)
     if features == "standardised":
         features = "observation"
         given["standardise"] = True
     features = canonical(features, survey)
+    skills = options.model_copy(update={"skills": (own | given).get("skills", options.skills)}).planned_skills
 
-    defaults = _for_environment(own, features, usual) | _for_method(options, features, is_body=bool(own.posing))
-    planned = options.model_copy(update={"skills": (defaults | given).get("skills", options.skills)}).planned_skills
-    defaults = _with_budget(defaults, options, planned)
-    if options.learner == "td3" and survey.dynamics:
-        defaults |= _for_steering(options, survey.dynamics)
-    config = defaults | {"name": survey.name, "features": features} | given
-    most = 2 if options.skills == "auto" and "per_stage" not in given else planned
+    steering = given.get("steering") or _usual_steering(options, survey, features)
+    if steering == "none":
+        defaults = _for_method(options, survey, own, features) | ({"scored_on": usual} if features == "learned" else {})
+    else:
+        defaults = _for_steering(options, survey, own, steering, skills)
+    if options.steps and (steering == "velocities" or (survey.dynamics and survey.dynamics.body)):
+        # A smaller budget gets fewer simulations, not fewer updates.
+        chosen = Pretraining.model_construct(**defaults | given)
+        most = options.steps // (chosen.rollout_steps * chosen.action_repeat * derived.UPDATES)
+        defaults["simulations"] = min(chosen.simulations, max(derived.FEWEST_SIMULATIONS, most))
+    # Neither the steps nor the simulations depend on the machine, so a run means the same everywhere.
+    per_skill = defaults.pop("steps_per_skill", None if "steps" in defaults else STEPS_PER_SKILL)
+    defaults |= {"steps": per_skill * skills} if per_skill else {}
+    defaults |= {"steps": None, "overtime": 0} if options.minutes or options.steps else {}
+    config = defaults | {"name": survey.name, "features": features, "steering": steering} | given
+    most = 2 if options.skills == "auto" and "per_stage" not in given else skills
     return checked(Pretraining.parse(config | {"per_stage": min(config.get("per_stage", 1), most)}))
 
 
-def steers(options: Pretraining, survey: Survey) -> bool:
-    """Whether a steerable network is the default: where no gait is needed, and no option asks for another way."""
-    changed = {name for name in options.model_fields_set if getattr(options, name) != PLAIN.get(name)}
-    suits = survey.dynamics is not None and not survey.dynamics.is_body
-    return suits and not changed & NOT_FOR_STEERING and options.features != "learned"
+def _usual_steering(options: Pretraining, survey: Survey, features: Any) -> str:
+    """Velocities for what travels and places for the rest, unless an option asks for another way."""
+    if (options.method, options.learner, options.sharing) != ("apwd", "ppo", "none") or features == "learned":
+        return "none"
+    if (found := survey.dynamics) and found.body:
+        travels = features in TRAVEL or features == found.features
+        return "velocities" if travels else "none"
+    heeded = all((getattr(options, name) or plain) == plain for name, plain in PLAIN.items())
+    usual = record(options.env, options.env_kwargs).skills.steered.get("steering", "places")
+    return usual if heeded or usual == "velocities" else "none"
 
 
-def _for_steering(options: Pretraining, found: Dynamics) -> Preset:
-    episode = min(found.time_limit, options.given().get("episode_steps", EPISODE_STEPS))
-    repeat = max(1, episode // DECISIONS)
-    steps = TRANSITIONS * repeat * (RARE_EVENTS if found.rarely_moves else 1) + TRIALS * episode
-    affordable = MOST_SECONDS * found.steps_per_second
-    return {"action_repeat": repeat, "steps": None if options.minutes else min(steps, affordable)}
+def _for_environment(options: Pretraining, survey: Survey) -> Preset:
+    if not (found := survey.dynamics):
+        named = {"features": "position"} if options.position else {}
+        return record(options.env, options.env_kwargs).skills.always | named
+    own = {"episode_steps": min(found.time_limit, derived.EPISODE_STEPS)}
+    if found.body:
+        own = derived.for_body(found, found.body, options.planned_skills)
+    return own | {"features": found.features, "ignore": found.hidden}
+
+
+def _for_steering(options: Pretraining, survey: Survey, own: Preset, steering: str, skills: int) -> Preset:
+    found = survey.dynamics
+    own = {name: value for name, value in own.items() if name != "steps_per_skill"}
+    steered = record(options.env, options.env_kwargs).skills.steered
+    steered = steered if steered.get("steering") == steering else {}
+    if steering == "places":
+        episode = int((own | options.given()).get("episode_steps", options.episode_steps))
+        # A place can only be reached by a skill that sees where it is.
+        where = {int(spelling) for axis in survey.position for spelling in axis if spelling.isdigit()}
+        where |= set(own["features"]) if found and found.travels and isinstance(own["features"], list) else set()
+        own["ignore"] = sorted(set(Pretraining(ignore=own.get("ignore", ())).ignore) - where)
+        return own | presets.PLACES | derived.for_places(found, episode, skills) | steered
+    own |= presets.VELOCITIES
+    if found and found.body:
+        own |= derived.for_velocities(found, found.body, own["steps"], skills, bool(options.minutes))
+        if options.steps and options.steps < derived.STEPS_FOR_A_GAIT and not options.rest:  # resting needs tracking
+            own["pushing"] = derived.LONGEST_PUSHING
+    else:
+        own |= steered
+    return own
+
+
+def _for_method(options: Pretraining, survey: Survey, own: Preset, features: Any) -> Preset:
+    method = METHODS[options.method]
+    body = survey.dynamics.body if survey.dynamics else None
+    defaults = method.defaults | ({"skills": method.skills} if method.skills else {})
+    if features == "learned":
+        defaults = methods.LEARNED | defaults | (methods.LEARNED_ON_A_BODY if body else {})
+    if body and features in TRAVEL:
+        own = own | presets.TRAVELLING
+        if body.free and defaults.get("sharing") == "code":  # codes that are directions let one gait serve for all
+            own["dimensions"] = 2
+    elif body:
+        own = own | presets.POSING | record(options.env, options.env_kwargs).skills.posing | method.posing
+    return own | defaults | methods.LEARNERS[options.learner]
 
 
 def canonical(features: Any, survey: Survey) -> Any:
@@ -112,67 +120,26 @@ def canonical(features: Any, survey: Survey) -> Any:
     return features
 
 
-def skill_presets(env: str, kwargs: dict[str, Any], survey: Survey) -> SkillPresets:
-    body = survey.body
-    if found := survey.dynamics:
-        steps = {} if found.is_body else {"episode_steps": min(found.time_limit, EPISODE_STEPS)}
-        return SkillPresets({"features": found.features, "ignore": found.hidden} | steps)
-    if body is None:
-        return record(env, kwargs).skills
-    if not body.travel_axes:
-        return SkillPresets(presets.REACHING, {}, presets.POSING)
-    travelling = presets.BALANCING if body.travel_axes == 1 else presets.TRAVELLING
-    if body.free:
-        travelling = presets.WALKING | {"top_speed": round((FROUDE * 9.81 * body.standing_height) ** 0.5, 2)}
-    return SkillPresets(presets.MODEL | {"ignore": body.ignored}, travelling, presets.POSING)
-
-
-def _for_environment(own: SkillPresets, features: Any, usual: Any) -> Preset:
-    defaults = own.always | (own.travelling if features in TRAVEL else own.posing)
-    if defaults.get("sharing") == "gait" and features != usual:  # its layout holds only in the usual features
-        defaults |= presets.TRAVELLING | {"top_speed": 0}
-    return defaults | ({"scored_on": usual} if features == "learned" else {})
-
-
-def _for_method(options: Pretraining, features: Any, is_body: bool) -> Preset:
-    method = METHODS[options.method]
-    defaults = method.defaults | ({"skills": method.skills} if method.skills else {})
-    if features == "learned":
-        defaults = methods.LEARNED | defaults | (methods.LEARNED_ON_A_BODY if is_body else {})
-    elif is_body and features not in TRAVEL:
-        defaults |= method.posing
-    return defaults | methods.LEARNERS[options.learner]
-
-
-def _with_budget(defaults: Preset, options: Pretraining, skills: int) -> Preset:
-    """Neither the steps nor the simulations depend on the machine, so a run means the same everywhere."""
-    defaults = dict(defaults)
-    steps = defaults.pop("steps_per_skill", STEPS_PER_SKILL) * skills
-    scale = defaults.pop("scale", 1)
-    if scale > 1 and "simulations" not in options.model_fields_set and options.learner == "ppo":
-        if options.steps:  # a smaller budget gets fewer simulations, not fewer updates
-            scale = max(1, min(scale, options.steps // steps))
-        defaults["simulations"] *= scale
-        steps *= scale
-    return defaults | {"steps": None if options.minutes else steps}
-
-
-def added_budget(parent: Pretraining, survey: Survey, skills: int, steps: int | None) -> Preset:
+def added_budget(parent: Pretraining, survey: Survey, skills: int, steps: int | None, steerable: bool) -> Preset:
     """The steps for so many more skills, and the parent's simulations unless they would leave too few updates."""
-    if parent.learner == "td3":  # the network is stored, and only the candidates are played
-        return {"steps": steps or TRIALS * min(parent.episode_steps, EPISODE_STEPS), "simulations": parent.simulations}
-    given: Preset = {"env": parent.env, "env_kwargs": parent.env_kwargs, "learner": parent.learner}
+    if steerable:  # the network is stored, and only the candidates are played
+        trials = derived.trial_episodes(parent.steering, parent.planned_skills + skills, parent.episode_steps)
+        return {
+            "steps": steps or trials * parent.episode_steps,
+            "refine": parent.refine if steps else 0,
+            "overtime": 0,
+            "simulations": min(parent.simulations, presets.BODY["simulations"]),
+        }
+    kind = {"env", "env_kwargs", "learner", "steering", "features", "position", "frame"}
+    given = parent.model_dump(mode="json", include=kind)
     usual = resolve_library(Pretraining.parse(given), survey)
     assert usual.steps
-    steps = steps or usual.steps // usual.planned_skills * skills
-    if steps >= FEWEST_UPDATES * parent.simulations * parent.rollout_steps:
-        return {"steps": steps, "simulations": parent.simulations}
-    given |= {"features": parent.features, "steps": math.ceil(steps / skills * usual.planned_skills)}
-    fewer = resolve_library(Pretraining.parse(given), survey).simulations
-    return {"steps": steps, "simulations": min(parent.simulations, fewer)}
+    steps = steps or (usual.steps if parent.steering != "none" else usual.steps // usual.planned_skills * skills)
+    enough = steps >= FEWEST_UPDATES * parent.simulations * parent.rollout_steps
+    return {"steps": steps, "simulations": parent.simulations if enough else min(parent.simulations, usual.simulations)}
 
 
-def checked(config: P) -> P:
+def checked[P: Pretraining](config: P) -> P:
     name = config.method
     method = METHODS[name]
     if not 2 <= config.planned_skills <= MOST_SKILLS:
@@ -183,12 +150,13 @@ def checked(config: P) -> P:
         raise WurlError(f"{name} sets two skills against each other; got skills {config.skills}. Use apwd for more")
     if config.skills == "auto" or config.per_stage < config.planned_skills:
         check_incremental(name, "with skills auto or a per_stage below skills")
-    if config.learner == "td3":
-        unheeded = [name for name, plain in PLAIN.items() if (getattr(config, name) or plain) != plain]
-        for option in unheeded + ["features"] * config.learns_features + ["sharing"] * (config.sharing != "none"):
-            raise WurlError(f"learner td3 cannot heed {option} {getattr(config, option)}; use ppo or sac")
-    if config.sharing == "gait" and name != "apwd":
-        raise WurlError(f"sharing 'gait' lays skills out for apwd; got method {name}")
+    if config.steering != "none":
+        plain = {"method": "apwd", "learner": "ppo", "sharing": "none"} | (PLAIN if config.steering == "places" else {})
+        unheeded = [option for option, value in plain.items() if (getattr(config, option) or value) != value]
+        for option in unheeded + ["features"] * config.learns_features:
+            raise WurlError(
+                f"steering {config.steering} cannot heed {option} {getattr(config, option)}; use steering none"
+            )
     if config.scored_on in ("learned", "standardised"):
         raise WurlError(f"scored_on takes raw features: position, observation or columns; got {config.scored_on}")
     return config
@@ -199,7 +167,7 @@ def check_incremental(method: str, how: str) -> None:
         raise WurlError(f"{method} learns all its skills together, so it cannot add any {how}; apwd and pwd can")
 
 
-def resolve_policy(options: G, survey: Survey) -> G:
+def resolve_policy[G: Guided](options: G, survey: Survey) -> G:
     defaults = {"name": f"{survey.name}-{options.method}", "steps": POLICY_STEPS[options.method]}
     defaults |= record(options.env, options.env_kwargs).policies.get(options.method, {})
     return _over(defaults, options)
@@ -214,26 +182,24 @@ def wants_goals(options: ControllerTraining, env: str) -> bool:
     return options.goals is not None or (env == ROBOT and options.task is None)
 
 
-def resolve_controller(
-    options: ControllerTraining, env: str, env_kwargs: dict[str, Any], name: str, survey: Survey
-) -> ControllerTraining:
-    """For a library of this `name` on `env`."""
+def resolve_controller(options: ControllerTraining, body: Route, name: str, survey: Survey) -> ControllerTraining:
+    """For a library of this `name`, on that body's environment."""
+    env = body.env
     own_task = record(env).task
     chosen: Preset = {"task": options.task or own_task}
     if wants_goals(options, env):
         if options.task not in (None, NAVIGATION):
             raise WurlError("give a task or goals, not both")
         goals = options.given().get("goals") or Route().goals
-        body = Route(env=env, env_kwargs=env_kwargs).given()
         chosen = {"task": NAVIGATION, "goals": goals}
-        chosen["task_kwargs"] = body | options.given().get("task_kwargs", {}) | {"goals": goals}
+        chosen["task_kwargs"] = body.given() | options.given().get("task_kwargs", {}) | {"goals": goals}
     if chosen["task"] is None:
         raise WurlError(f"{env} has no built-in task; give --goals or --task, or learn skills alone with pretrain")
 
     defaults: Preset = {"name": f"{name}-controller", "steps": CONTROLLER_STEPS}
     defaults |= record((own_task or env) if chosen["task"] == NAVIGATION else chosen["task"]).controller
     if chosen["task"] == NAVIGATION:  # it need see no more than the skills do
-        always = skill_presets(env, env_kwargs, survey).always
+        always = _for_environment(Pretraining.parse(body.given()), survey)
         defaults |= {option: always[option] for option in ("ignore", "draft") if option in always}
     return _over(defaults, options.parse(options.given() | chosen))
 

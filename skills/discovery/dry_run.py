@@ -8,12 +8,13 @@ from typing import Any
 
 import torch
 
+from wurl.skills.config.findings import Dynamics
 from wurl.skills.config.options import Pretraining
-from wurl.skills.config.resolve import Dynamics, resolve_library
+from wurl.skills.config.resolve import resolve_library
 from wurl.skills.discovery.growth import Growth
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.mujoco.mjcf import Mjcf
-from wurl.skills.envs.survey import survey
+from wurl.skills.envs.survey import survey_for
 from wurl.skills.learners.base import Diagnostics
 from wurl.skills.training.budget import Budget
 from wurl.skills.training.collector import Collector
@@ -28,11 +29,10 @@ class _EnoughError(Exception):
 
 
 def dry_run(options: Pretraining) -> dict[str, Any]:
-    found = survey(options.env, options.env_kwargs, options.given().get("features"))
+    found = survey_for(options)
     config = resolve_library(options, found)
-    env = make_env(
-        config.env, config.env_kwargs, SIMULATIONS, 0, at_most=config.episode_steps, features=config.features
-    )
+    columns: dict[str, Any] = {"features": config.features, "position": config.position}
+    env = make_env(config.env, config.env_kwargs, SIMULATIONS, 0, at_most=config.episode_steps, **columns)
     collector = Collector(env, Budget(None, 1), config.features, config.ignore, end_at_falls=True, swing=config.swing)
     start = time.perf_counter()
     collector.collect(lambda state: torch.zeros(SIMULATIONS, len(collector.low)), 2)
@@ -61,28 +61,42 @@ def dry_run(options: Pretraining) -> dict[str, Any]:
     }
 
 
+def shortlist(names: list[str]) -> str:
+    return ", ".join(names[:6]) + ", ..." * (len(names) > 6)
+
+
 def _reasons(found: Dynamics, config: Pretraining) -> list[str]:
     """What random actions showed, and the defaults that follow from it."""
-    hidden, flailing = (", ".join(found.names[at] for at in own) for own in (found.hidden, found.flailing))
-    steers = config.learner == "td3"
+    hidden, flailing = (shortlist([found.names[at] for at in own]) for own in (found.hidden, found.flailing))
+    body = found.body
+    places = config.steering == "places"
+    why = "so that they work anywhere" if body else "as no action changes them, or they are measured from such a column"
     reasons = {
-        f"skills do not see {hidden}: no action changes them, or they are measured from such a column": hidden,
+        f"skills do not see {hidden}, {why}": hidden,
         "the features are achieved_goal, since this is a goal environment": config.features == "achieved_goal",
         f"the features leave out {flailing}: an action changes them at once, so they would pay for flailing": (
-            flailing and config.features == tuple(found.features)
+            flailing and not body and config.features == tuple(found.features)
         ),
-        "it falls or travels, so PPO learns each skill by itself": found.is_body and config.learner == "ppo",
-        "one steerable network learns to reach any place, and APWD chooses among them": steers,
-        f"in training an action is held for {config.action_repeat} steps": steers and config.action_repeat > 1,
-        "the features seldom move, as an object's do, so the budget is larger": steers and found.rarely_moves,
+        "the features are bounded, so one network learns to reach any place, and APWD chooses among them": places,
+        f"in training an action is held for {config.action_repeat} steps": places and config.action_repeat > 1,
+        "the features seldom move, as an object's do, so the budget is larger": places and found.rarely_moves,
+        "it travels, so one network learns to move at any velocity, and APWD chooses among them": (
+            config.steering == "velocities"
+        ),
+        f"it topples at rest, so noise starts at {config.first_noise} for it to learn to catch itself": (
+            body and body.topples
+        ),
+        f"it mostly stays up under noise of {body and body.noise}": body and not body.topples,
+        f"a step lasts {body and body.period} s, so the discount is {config.discount}": body and body.period,
+        f"while it still falls, training may take up to {config.overtime:,} more steps": config.overtime,
     }
     return [reason for reason, holds in reasons.items() if holds]
 
 
 def _training_rate(config: Pretraining, rollout_steps: int, draft: float) -> float:
     """Steps a second of the real loop, updates included, after its first rollout."""
-    changes = {"rollout_steps": rollout_steps, "draft": draft, "audition": 0, "steps": 2**60, "minutes": None}
-    if config.learner == "td3":  # its rollouts are whole episodes
+    changes = {"rollout_steps": rollout_steps, "draft": draft, "steps": 2**60, "minutes": None}
+    if config.steering == "places":  # its rollouts are whole episodes
         changes["episode_steps"] = min(config.episode_steps, rollout_steps)
     growth = Growth(config.model_copy(update=changes))
     rates: list[float] = []

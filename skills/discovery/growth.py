@@ -12,8 +12,9 @@ from wurl.skills.config.options import Pretraining
 from wurl.skills.config.parts import part_of
 from wurl.skills.discovery.placement import Placement
 from wurl.skills.discovery.provenance import Provenance
+from wurl.skills.discovery.refinement import Refinement
 from wurl.skills.discovery.sharing import Sharing
-from wurl.skills.discovery.stage import SAMPLES, Stage
+from wurl.skills.discovery.stage import SAMPLES, PlainStage, Stage
 from wurl.skills.envs.catalog import make_env
 from wurl.skills.models.frozen import Frozen
 from wurl.skills.models.state import Stateful
@@ -54,7 +55,7 @@ class Growth(Stateful):
     def __init__(self, config: Pretraining, parent: Parent | None = None) -> None:
         self.config = config
         self.device = pick_device(config.device, _multiplications(config))
-        self.budget = Budget(config.steps, config.minutes)
+        self.budget = Budget(config.steps, config.minutes, config.overtime)
         self.generator = torch.Generator(self.device).manual_seed(config.seed)
         self.skills = parent.skills.to(self.device) if parent else Frozen.none()
         numbers = range(len(self.skills), config.planned_skills)
@@ -63,19 +64,21 @@ class Growth(Stateful):
         self.stopped = ""  # why `skills auto` added no more
         self.stage: Stage | None = None
         self.provenance = Provenance()
-        self.collector = self._collector_for(1 if config.learner == "td3" else len(self.stages[0]))
+        self.collector = self._collector_for(len(self.stages[0]))
         width = len(self.collector.feature_columns)
         self.space = self._space(width)
         self.samples = torch.empty(0, SAMPLES, width, device=self.device)
+        self.placement: Placement | None = None
+        self.sharing: Sharing | None = None
+        if config.steering != "none":
+            self.placement = Placement(config, self.collector, self.generator, self.skills, parent and parent.steerable)
+            return
+        self.sharing = Sharing(config, self.collector, self.generator, parent.shared if parent else {})
         if parent:  # played afresh, since the environment may not be quite the one that they were trained in
             collector = self._collector_for(len(self.skills))
             self.samples = self.space.sample(collector.play_skills(self.skills)[0], SAMPLES)
             collector.env.close()
             self.budget.steps = 0
-        self.sharing = Sharing(config, self.collector, self.generator, self.samples, parent.shared if parent else {})
-        self.placement: Placement | None = None
-        if config.learner == "td3":
-            self.placement = Placement(config, self.collector, self.generator, self.skills, parent and parent.steerable)
 
     @property
     def done(self) -> bool:
@@ -109,30 +112,66 @@ class Growth(Stateful):
     def _new_skills(self, log: Log) -> tuple[Frozen, Tensor, Tensor]:
         """With their samples, and which of them are twins of another."""
         if self.placement:
-            return self.placement.add(len(self.stages[self.finished]), self.space, self.provenance, log)
+            return self._steered_skills(self.placement, log)
         stage = self.stage = self.stage or self._next_stage()
-        stage.run(self.provenance, log)
-        self.sharing.keep(stage.learner)
+        assert isinstance(stage, PlainStage)
+        stage.run(log)
+        stage.sharing.keep(stage.learner)
+        self.provenance.include(stage.provenance)
         self.stage = None
         return stage.best, stage.samples, stage.twins
 
+    def _steered_skills(self, placement: Placement, log: Log) -> tuple[Frozen, Tensor, Tensor]:
+        count = len(self.stages[self.finished])
+        if not self.stage:
+            placement.add(count, self.collector, self.space, self.provenance, log)
+            self.samples = placement.samples[placement.chosen[:-count]]
+            # A lone first skill has nothing to move away from.
+            self.stage = self._next_stage() if self.config.refine and len(placement.chosen) > 1 else None
+        skills = placement.latest(count)
+        if isinstance(self.stage, Refinement):
+            refined = self.stage.run(log)
+            gained = placement.offer(refined, self.collector, self.space)
+            skills = skills.followed_by(refined)[torch.arange(count, device=self.device) + count * gained]
+            if gained.any():
+                self.provenance.include(self.stage.provenance)
+            self.stage = None
+        return skills, *placement.outcome(count, log)
+
     def _next_stage(self) -> Stage:
         numbers = self.stages[self.finished]
-        if len(numbers) != len(self.stages[0]):
+        if self.collector.env.size != self._simulations_for(len(numbers)):
             self.collector.env.close()
             self.collector = self._collector_for(len(numbers))
         weights = [len(stage) for stage in self.stages[self.finished :]]
-        if self.sharing.starts_cold:  # later stages start from what the first has learned
+        if self.sharing and self.sharing.starts_cold:  # later stages start from what the first has learned
             weights[0] += 2 * sum(weights)
+        share = weights[0] / sum(weights)
         self.collector.env.reset()
-        return Stage(numbers, weights[0] / sum(weights), self.collector, self.sharing, self.space, self.samples)
+        if self.sharing:
+            return PlainStage(numbers, share, self.collector, self.sharing, self.space, self.samples)
+        assert self.placement
+        rests = bool(self.config.rest and numbers.stop == self.config.planned_skills)
+        start = self.placement.latest(len(numbers)), self.placement.states
+        return Refinement(self.config, *start, share, self.collector, self.space, self.samples, rests, self.generator)
+
+    def _simulations_for(self, skills: int) -> int:
+        """Enough to give each skill the same number."""
+        return skills * math.ceil(self.config.simulations / skills)
 
     def _collector_for(self, skills: int) -> Collector:
-        """With enough simulations to give each skill the same number."""
         config = self.config
-        size = skills * math.ceil(config.simulations / skills)
+        size = self._simulations_for(skills)
         env = make_env(
-            config.env, config.env_kwargs, size, config.seed, self.device, config.episode_steps, config.features
+            config.env,
+            config.env_kwargs,
+            size,
+            config.seed,
+            self.device,
+            config.episode_steps,
+            config.features,
+            config.position,
+            aside=config.steering != "none",
         )
         return Collector(
             env,
@@ -170,5 +209,7 @@ class Growth(Stateful):
 def _multiplications(config: Pretraining) -> float:
     """Roughly, in the forward pass of one gradient step."""
     on_policy = config.simulations * config.rollout_steps / config.minibatches
-    samples = {"ppo": on_policy, "sac": config.batch * config.per_stage, "td3": config.batch}[config.learner]
+    samples = config.batch * config.per_stage if config.learner == "sac" else on_policy
+    if config.steering == "places":
+        samples = config.batch
     return samples * sum(width**2 for width in config.hidden)

@@ -9,14 +9,12 @@ from torch import Tensor
 from wurl.skills.config.methods import METHODS
 from wurl.skills.config.options import Pretraining
 from wurl.skills.config.parts import part_of
-from wurl.skills.discovery.gaits import Gait
 from wurl.skills.envs.rollout import Rollout
 from wurl.skills.models.normalisers import RewardScale
 from wurl.skills.models.state import Stateful
-from wurl.skills.rewards.apwd import APWD
 from wurl.skills.rewards.base import Reward, RewardConfig, Steps, Widths
 from wurl.skills.rewards.metra import along_codes
-from wurl.skills.rewards.shaping import CostConfig, shaping_terms
+from wurl.skills.rewards.shaping import CostConfig, Term, shaping_terms
 from wurl.skills.rewards.spaces import Space, Temporal
 from wurl.skills.training.collector import Collector
 
@@ -35,6 +33,20 @@ def reward_class(method: str) -> type[Reward]:
     return pkgutil.resolve_name(METHODS[method].reward)
 
 
+def paid(
+    rollout: Rollout, terms: dict[str, Tensor], shaping: list[Term], discount: float
+) -> tuple[Rollout, dict[str, Tensor]]:
+    """The rollout with the sum of these terms and the shaping ones as its reward, and all of them by name."""
+    terms = terms | {term.name: term.weight * term(rollout) for term in shaping}
+    # An ending that is no failure must not cost the rewards still to come, so it counts as a time limit does.
+    rollout = rollout._replace(
+        reward=sum(terms.values()) * (1 - discount),  # type: ignore[arg-type]
+        terminated=rollout.terminated & rollout.fallen,
+        truncated=rollout.done,
+    )
+    return rollout, terms
+
+
 class Objective(Stateful):
     saved = ("reward", "shaping", "scale", "move_scale", "start")
 
@@ -45,7 +57,6 @@ class Objective(Stateful):
         count: int,
         rests: bool,
         space: Space,
-        gait: Gait | None,
         generator: torch.Generator,
     ) -> None:
         """If `rests`, the last of the `count` skills is rewarded for standing still."""
@@ -54,14 +65,11 @@ class Objective(Stateful):
         self.collector = collector
         self.rests = rests
         self.space = space
-        self.gait = gait
         self.whole_episodes = config.rollout_steps >= env.time_limit
         # A pool of episodes that scatter is far from every skill, so where it can, each episode answers for itself.
         self.groups = count, env.size // count if self.whole_episodes else 1
         widths = Widths(space.width, len(collector.visible))
         self.reward = reward_class(config.method)(part_of(config, RewardConfig), widths, generator)
-        if gait and isinstance(self.reward, APWD):
-            self.reward.tie = gait.tie
         self.shaping = shaping_terms(part_of(config, CostConfig), env)
         self.scale = RewardScale()
         self.move_scale = RewardScale()
@@ -85,15 +93,8 @@ class Objective(Stateful):
             terms[REST] = torch.zeros_like(earned)
             terms[REST][-1] = -self.move_scale((self.space(after) - self.space(before)).norm(dim=-1))[-1]
         terms = {key: term.reshape_as(rollout.reward) for key, term in terms.items()}
-        shaping = {term.name: term.weight * term(rollout) for term in self.shaping}
-        total = sum(terms.values()) + sum(shaping.values())
-        # An ending that is no failure must not cost the rewards still to come, so it counts as a time limit does.
-        rollout = rollout._replace(
-            reward=total * (1 - self.config.discount),  # type: ignore[arg-type]
-            terminated=rollout.terminated & rollout.fallen,
-            truncated=rollout.done,
-        )
-        return Rewarded(rollout, name, unscaled, terms | shaping)
+        rollout, terms = paid(rollout, terms, self.shaping, self.config.discount)
+        return Rewarded(rollout, name, unscaled, terms)
 
     def _intrinsic(
         self, rollout: Rollout, before: Tensor, after: Tensor, earlier: Tensor, progress: float
@@ -112,9 +113,6 @@ class Objective(Stateful):
         unscaled = earned.mean()
         if self.groups[1] > 1:  # what all of a skill's episodes earn at the same step is no reason to prefer one
             earned = earned - earned.mean(1, keepdim=True)
-        if self.gait:
-            earned = self.gait.reward(earned, after - before, progress)
-            return self.gait.term, earned.mean(), earned
         return name, unscaled, earned
 
     def _speed_limited(self, before: Tensor, after: Tensor) -> Tensor:

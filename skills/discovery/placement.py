@@ -1,37 +1,52 @@
 """Growing a library from a steerable network: commands are tried, and APWD keeps those that are farthest apart."""
 
 import math
+from copy import deepcopy
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from wurl.estimators.coupling import project, random_directions
+from wurl.estimators.coupling import random_directions
+from wurl.skills.config.derived import trial_episodes
 from wurl.skills.config.options import Pretraining
-from wurl.skills.config.resolve import TRIALS
+from wurl.skills.discovery import choice
+from wurl.skills.discovery.places import PlaceSteering
 from wurl.skills.discovery.provenance import Provenance
-from wurl.skills.discovery.stage import SAMPLES
-from wurl.skills.discovery.steering import Steering
+from wurl.skills.discovery.trials import Trials, play
+from wurl.skills.discovery.velocities import VelocitySteering
 from wurl.skills.models.frozen import Frozen
 from wurl.skills.models.state import Stateful
 from wurl.skills.models.steerable import Steerable
-from wurl.skills.rewards.sketches import HARDLY, pair_distances, resample
+from wurl.skills.rewards.sketches import HARDLY, soft_minimum
 from wurl.skills.rewards.spaces import Space
-from wurl.skills.training.collector import Collector, collect
+from wurl.skills.training.collector import Collector
 from wurl.skills.training.loop import Log
 
-METHOD = "places_chosen_by_apwd"
-CANDIDATES = 64  # and at least two for each skill
-MOST_TRIAL_SHARE = 0.3  # of the budget
-MOST_EPISODES = 16  # of each candidate
-DIRECTIONS = 24
-POINTS = 192  # of each candidate, for its distances
+Steering = PlaceSteering | VelocitySteering
+
+EPISODES = {"places": 8, "velocities": 2}  # of each candidate: the way to a place depends far more on the start
+NEARBY_SHARE = 1 / 3  # of the trials, which are around the commands that were first chosen
+LEAST_GAIN = 1.003  # for which a refined skill is kept
+MOST_TRIAL_SHARE = {"places": 0.3, "velocities": 0.12}  # of the budget
+TIMED_TRIAL_SHARE = {"places": 0.15, "velocities": 0.04}  # of one in minutes
 
 
 class Placement(Stateful):
-    """Rows of `samples` and `distances` are a parent's skills, then the candidates."""
+    """Rows of `samples`, `upright` and `distances` are a parent's skills, then the commands in `tried`."""
 
-    saved = ("steering", "steerable", "samples", "distances", "chosen")
+    saved = (
+        "steering",
+        "steerable",
+        "tried",
+        "samples",
+        "upright",
+        "distances",
+        "directions",
+        "states",
+        "chosen",
+        "episodes",
+        "nearby",
+    )
 
     def __init__(
         self,
@@ -41,108 +56,130 @@ class Placement(Stateful):
         parent: Frozen,
         kept: Steerable | None,
     ) -> None:
-        """With the network `kept` from the `parent`, nothing is trained."""
+        """With the network `kept` from the `parent`, no other is trained."""
         self.config = config
-        self.collector = collector
         self.generator = generator
-        self.parent = parent
-        trial_steps = TRIALS * collector.env.time_limit
-        share = 1 if kept else min(MOST_TRIAL_SHARE, trial_steps / (config.steps or trial_steps / 0.2))
-        self.affordable = share * (config.steps or math.inf) / collector.env.time_limit  # episodes
-        self.steering = Steering(config, collector, 1 - share, generator)
-        self.steerable = kept.to(collector.device) if kept else Steerable(Frozen.none(), torch.empty(0))
-        self.samples = self.distances = torch.empty(0)
+        self.parent = deepcopy(parent)  # resuming refills the library in place
+        self.trials = trial_episodes(config.steering, config.planned_skills, collector.env.time_limit)
+        needed = self.trials * collector.env.time_limit / config.steps if config.steps else None
+        self.trial_share = min(MOST_TRIAL_SHARE[config.steering], needed or TIMED_TRIAL_SHARE[config.steering])
+        if kept:
+            self.trial_share = 1 - config.refine
+        share = (1 - self.trial_share) * (1 - config.refine)
+        kind = PlaceSteering if config.steering == "places" else VelocitySteering
+        self.steering: Steering | None = None if kept else kind(config, collector, share, generator)
+        self.steerable = kept.to(collector.device) if kept else Steerable.none()
+        self.tried = self.samples = self.upright = self.distances = self.directions = self.states = torch.empty(0)
         self.chosen = list(range(len(parent)))
+        self.episodes = 0  # of each command
+        self.nearby = 0  # commands that are tried around each chosen one
+        self.resting = [len(parent)] if config.rest else []  # the first candidate stands still
 
     @property
     def commands(self) -> Tensor:
         """Of the skills that it has added."""
-        return self.steerable.places[[row - len(self.parent) for row in self.chosen[len(self.parent) :]]]
+        return self.tried[[row - len(self.parent) for row in self.chosen[len(self.parent) :]]]
 
-    def add(self, count: int, space: Space, provenance: Provenance, log: Log) -> tuple[Frozen, Tensor, Tensor]:
-        """So many more skills, their samples, and which of them are twins of another."""
-        if not len(self.steerable.policy):
-            self.steerable = self.steering.run(log)
+    @property
+    def size(self) -> int:
+        """About how many behaviours are compared."""
+        return self.trials // EPISODES[self.config.steering]
+
+    def add(self, count: int, collector: Collector, space: Space, provenance: Provenance, log: Log) -> None:
+        """Choose so many more skills."""
+        if self.steering and not len(self.steerable.policy):
+            self.steerable = self.steering.run(provenance, log)
         if not len(self.distances):
-            self._try_candidates(space)
-        provenance.name(METHOD, "place_reaching")
-        new = choose(self.distances, self.chosen, count)
-        self.chosen += new
+            self._try_candidates(collector, space)
+        provenance.name(f"{self.config.steering}_chosen_by_apwd")
+        last = self.resting if len(self.chosen) + count == self.config.planned_skills else []
+        taken = self.chosen + self.resting
+        new = choice.choose(self._utilities(self.distances), taken, count - len(last))
+        if new and self.nearby:
+            commands = self._around(new)
+            self.tried = torch.cat([self.tried, commands])
+            self._append(self._play_commands(collector, commands), space)
+            new = choice.choose(self._utilities(self.distances), taken, len(new), start=new)
+        self.chosen += new + last
+
+    def latest(self, count: int) -> Frozen:
+        return self.steerable.skills(self.commands[-count:])
+
+    def offer(self, refined: Frozen, collector: Collector, space: Space) -> Tensor:
+        """Which of these versions of the latest skills are farther from the rest. They take those skills' rows."""
+        count = len(refined)
+        self._append(self._play(collector, refined), space)
+        spare = range(len(self.distances) - count, len(self.distances))
+        doubt = torch.ones_like(self.upright)
+        doubt[-count:] = 1 / LEAST_GAIN
+        worth = self._utilities(self.distances * torch.minimum(doubt, doubt[:, None]))
+        own = self.chosen[-count:]
+        fixed = [row for row in self.chosen[:-count] + self.resting if row not in own]
+        versions = [(old, old if old in self.resting else new) for old, new in zip(own, spare, strict=True)]
+        rows = choice.choose_versions(worth, fixed, versions)
+        order = list(range(spare.start))
+        for old, row in zip(own, rows, strict=True):
+            order[old] = row
+        self.samples = self.samples[order]
+        self.upright = self.upright[order]
+        self.distances = self.distances[order][:, order]
+        return self.upright.new_tensor([row in spare for row in rows], dtype=torch.bool)
+
+    def outcome(self, count: int, log: Log) -> tuple[Tensor, Tensor]:
+        """The samples of the latest skills, and which of them are twins of another."""
         among = self.distances[self.chosen][:, self.chosen].fill_diagonal_(torch.inf)
         if len(self.chosen) > 1:
             log({"nearest": among.amin(1).mean()})
         twins = (among <= HARDLY * self.distances.max()).tril().any(1)
-        return self.steerable.skills(self.commands[-count:]), self.samples[new], twins[-count:]
+        return self.samples[self.chosen[-count:]], twins[-count:]
 
-    def _try_candidates(self, space: Space) -> None:
-        collector = self.collector
-        env = collector.env
-        wanted = max(2 * self.config.planned_skills, min(CANDIDATES, self.affordable / 2))
-        rows = math.ceil(wanted / env.size) * env.size
-        candidates = self.parent.followed_by(self.steerable.skills(self.steerable.places))[:rows]
-        batches = torch.arange(rows).view(-1, env.size) % len(candidates)
-        episodes: list[list[tuple[Tensor, Tensor]]] = []
-        for _ in range(MOST_EPISODES):
-            seed = env.rng.bit_generator.state
-            episodes.append([])
-            for batch in batches:  # every candidate plays from the same start
-                env.rng.bit_generator.state = seed
-                episodes[-1] += self._play(candidates[batch.to(collector.device)])
-            if len(episodes) > 1 and collector.budget.progress == 1:
-                break
-        played = list(zip(*episodes, strict=True))[: len(candidates)]
-        self.samples = torch.stack([resample(torch.cat([path for path, _ in own]), SAMPLES) for own in played])
-        upright = torch.stack([torch.stack([stayed for _, stayed in own]).float().mean() for own in played])
-        upright[: len(self.parent)] = 1
+    def _around(self, rows: list[int]) -> Tensor:
+        """Commands about as far from each of these as its neighbours are."""
+        centres = self.tried[[row - len(self.parent) for row in rows]]
+        low, high = self.tried.aminmax(dim=0)
+        unit = (high - low).clamp_min(1e-12)
+        gaps = torch.cdist(centres / unit, self.tried / unit).sort().values[:, 1:4].mean(1)
+        noise = torch.randn(self.nearby, *centres.shape, generator=self.generator, device=centres.device)
+        near = (centres + unit * gaps[:, None] * noise * (0.6 / centres.shape[1] ** 0.5)).flatten(0, 1).clamp(low, high)
+        return near.renorm(2, 0, float(self.tried.norm(dim=1).max())) if self.config.top_speed else near
+
+    def _utilities(self, distances: Tensor) -> Tensor:
+        # Falling reaches extreme states, so a candidate counts only as far as it stays up.
+        counted = distances * (0.1 + 0.9 * torch.minimum(self.upright, self.upright[:, None]))
+        return choice.utilities(counted.cpu(), soft_minimum(self.config)[1])
+
+    def _try_candidates(self, collector: Collector, space: Space) -> None:
+        config = self.config
+        budget = collector.budget
+        in_all = budget.allowed_steps or (budget.steps / budget.progress if self.steering else math.inf)
+        affordable = int(min(self.trials, self.trial_share * in_all / collector.env.time_limit))
+        wanted = int((1 - NEARBY_SHARE) * affordable / EPISODES[config.steering])
+        self.tried = self.steerable.candidates[: max(2 * config.planned_skills, wanted)]
+        self.episodes = max(1, min(int((1 - NEARBY_SHARE) * affordable / len(self.tried)), collector.env.size))
+        spare = max(0, affordable // self.episodes - len(self.tried))
+        self.nearby = spare // (config.planned_skills - len(self.parent))
+        self.samples, self.upright, self.states = self._play_commands(collector, self.tried)
+        if len(self.parent):
+            old = self._play(collector, self.parent)
+            self.samples = torch.cat([old.samples, self.samples])
+            self.upright = torch.cat([torch.ones_like(old.upright), self.upright])
         space.fit(self.samples, self.samples, self.samples[:0])
         points = space(self.samples)
-        directions = random_directions(DIRECTIONS, points, self.generator)
-        distances = bracketed(resample(points, POINTS), directions)
-        # Falling reaches extreme states, so a candidate counts only as far as it stays up.
-        self.distances = distances * (0.1 + 0.9 * torch.minimum(upright, upright[:, None]))
+        self.directions = random_directions(choice.DIRECTIONS, points, self.generator)
+        self.distances = choice.bracketed(points, points, self.directions, self.size)
 
-    def _play(self, policies: Frozen) -> list[tuple[Tensor, Tensor]]:
-        """One episode of each: its features [steps, d], and whether it stayed up."""
-        collector = self.collector
-        env = collector.env
-        env.reset_like(np.zeros(env.size, int))
-        collector.budget.steps += env.time_limit * env.size
-        rollout = collect(env, lambda state: policies(state[:, None])[:, 0], env.time_limit, device=collector.device)
-        live = rollout.in_first_episode
-        paths = collector.features(rollout.next_state)[live].split(live.sum(1).tolist())
-        return list(zip(paths, ~(rollout.fallen & live).any(1), strict=True))
+    def _append(self, trials: Trials, space: Space) -> None:
+        samples, upright, _ = trials
+        self.samples = torch.cat([self.samples, samples])
+        self.upright = torch.cat([self.upright, upright])
+        new = choice.bracketed(space(samples), space(self.samples), self.directions, self.size)
+        self.distances = torch.cat([torch.cat([self.distances, new[:, : -len(samples)].T], 1), new])
 
+    def _play_commands(self, collector: Collector, commands: Tensor) -> Trials:
+        def skills(rows: Tensor) -> Frozen:
+            return self.steerable.skills(commands[rows])
 
-def bracketed(points: Tensor, directions: Tensor) -> Tensor:
-    """Distances [n, n] of samples [n, m, d]: halfway between the tightest projected and sliced bounds on W1."""
-    above = pair_distances(points, points, directions, POINTS).amin(2)
-    lines = project(points - points.mean((0, 1)), directions).sort().values.transpose(0, 1)
-    return (above + torch.cdist(lines, lines, p=1).amax(0) / points.shape[1]) / 2
+        return play(collector, skills, len(commands), self.episodes, self.config.seed)
 
-
-def choose(distances: Tensor, taken: list[int], count: int) -> list[int]:
-    """`count` rows of distances [n, n] to join those `taken`: each the farthest so far, then refined in turn."""
-    apart = distances.cpu().clone().fill_diagonal_(0)
-    chosen = list(taken)
-    for _ in range(count):
-        gaps = apart[:, chosen].amin(1) if chosen else apart.mean(1)
-        gaps[chosen] = -1
-        chosen.append(int(gaps.argmax()))
-    improved = count > 1
-    while improved:
-        improved = False
-        for slot in range(len(taken), len(chosen)):
-            others = chosen[:slot] + chosen[slot + 1 :]
-            spreads = _spreads(apart, others)
-            spreads[others] = -1
-            if spreads.max() > spreads[chosen[slot]] + 1e-4 * apart.max():
-                chosen[slot] = int(spreads.argmax())
-                improved = True
-    return chosen[len(taken) :]
-
-
-def _spreads(apart: Tensor, others: list[int]) -> Tensor:
-    """For each row joined to the others: the mean distance to the nearest, plus half that of the closest pair."""
-    among = apart[others][:, others].fill_diagonal_(torch.inf).amin(1)
-    nearest = torch.cat([torch.minimum(apart[:, others], among), apart[:, others].amin(1, keepdim=True)], 1)
-    return nearest.mean(1) + nearest.amin(1) / 2
+    def _play(self, collector: Collector, skills: Frozen) -> Trials:
+        return play(collector, skills.__getitem__, len(skills), self.episodes, self.config.seed)

@@ -1,9 +1,7 @@
 """Which reward terms really paid a library, whatever its options asked for."""
 
-import torch
 from torch import Tensor
 
-from wurl.skills.discovery.objective import Rewarded
 from wurl.skills.models.state import Stateful
 
 
@@ -14,15 +12,17 @@ class Provenance(Stateful):
         self.intrinsic: dict[str, None] = {}  # an ordered set
         self.paid: dict[str, Tensor] = {}
 
-    def add(self, rewarded: Rewarded) -> None:
-        self.intrinsic[rewarded.intrinsic] = None
-        for name, term in rewarded.terms.items():
+    def add(self, terms: dict[str, Tensor]) -> None:
+        for name, term in terms.items():
             self.paid[name] = term.any() | self.paid.get(name, False)
 
-    def name(self, method: str, term: str) -> None:
-        """For skills that one term trained, and something else chose."""
+    def name(self, method: str) -> None:
+        """Something that set skills apart."""
         self.intrinsic[method] = None
-        self.paid[term] = torch.tensor(True)
+
+    def include(self, other: "Provenance") -> None:
+        self.intrinsic |= other.intrinsic
+        self.add(other.paid)
 
     @property
     def terms(self) -> list[str]:
@@ -31,5 +31,4 @@ class Provenance(Stateful):
 
     @property
     def method(self) -> str:
-        """The terms that set the skills apart."""
         return "+".join(self.intrinsic)

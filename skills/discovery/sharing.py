@@ -6,13 +6,12 @@ from torch import Tensor
 
 from wurl.skills.config.options import Pretraining
 from wurl.skills.config.parts import part_of
-from wurl.skills.discovery.gaits import make_gait
 from wurl.skills.discovery.objective import reward_class
 from wurl.skills.learners.actor_critic import ActorCritic, Architecture
 from wurl.skills.learners.distributions import Gaussian
 from wurl.skills.learners.ppo import PPO, PPOConfig
 from wurl.skills.learners.sac import SAC, SACConfig
-from wurl.skills.models.inputs import Inputs, heading_frame
+from wurl.skills.models.inputs import CompassInputs, Inputs, heading_frame
 from wurl.skills.models.normalisers import Normaliser
 from wurl.skills.models.state import Stateful
 from wurl.skills.rewards.base import RewardConfig
@@ -21,25 +20,22 @@ from wurl.skills.training.collector import Collector
 
 
 class Sharing(Stateful):
-    saved = ("carried", "gait", "actor_inputs", "critic_inputs")
+    saved = ("carried", "actor_inputs", "critic_inputs")
 
     def __init__(
-        self,
-        config: Pretraining,
-        collector: Collector,
-        generator: torch.Generator,
-        earlier: Tensor,
-        kept: dict[str, np.ndarray],
+        self, config: Pretraining, collector: Collector, generator: torch.Generator, kept: dict[str, np.ndarray]
     ) -> None:
-        """`earlier` holds samples of a parent library's skills, and `kept` what `arrays` gave for it."""
+        """`kept` is what `arrays` gave for a parent library."""
         rewards = part_of(config, RewardConfig)
         self.config = config
         self.generator = generator
         self.actions = len(collector.low)
-        self.gait = make_gait(config, collector, earlier) if config.sharing == "gait" else None
         self.codes = skill_codes(rewards, generator.device) if config.sharing == "code" else None
-        self.actor_inputs = self.gait.inputs if self.gait else self._inputs(collector, collector.visible)
-        anywhere = self.gait or reward_class(config.method).pays_for_moves(rewards)
+        # A free body's one actor is the same at any yaw, as a steerable network is, and sees its code as a direction.
+        self.turned = bool(config.dimensions == 2 and self.codes is not None and collector.env.orientation)
+        self.turned &= config.frame == "world" and config.features in ("position", "learned")
+        self.actor_inputs = self._inputs(collector, collector.visible)
+        anywhere = reward_class(config.method).pays_for_moves(rewards)
         self.critic_inputs = self.actor_inputs if anywhere else self._inputs(collector, collector.used)
         self.carried: list[Tensor] = []
         if kept:
@@ -51,8 +47,6 @@ class Sharing(Stateful):
 
     @torch.no_grad()
     def next_learner(self, stage: range) -> ActorCritic:
-        if self.gait:
-            self.gait.enter(stage)
         if self.codes is not None:
             self.actor_inputs.set_codes(self.codes[stage.start : stage.stop, None])
             self.critic_inputs.set_codes(self.codes[stage.start : stage.stop, None])
@@ -91,6 +85,8 @@ class Sharing(Stateful):
         return {"actor": self.actor_inputs.normaliser, "critic": self.critic_inputs.normaliser}
 
     def _inputs(self, collector: Collector, columns: list[int]) -> Inputs:
+        if self.turned and columns is collector.visible:
+            return CompassInputs(*heading_frame(collector.env, columns), collector.device)
         columns, frame = heading_frame(collector.env, columns) if self.config.frame == "body" else (columns, None)
         return Inputs(columns, collector.device, frame, 0 if self.codes is None else self.codes.shape[1])
 
@@ -109,12 +105,9 @@ class Sharing(Stateful):
         if config.learner == "sac":
             learner = SAC(shape, part_of(config, SACConfig), self.generator)
         else:
-            first_noise = config.last_noise if self.gait and self.carried else config.first_noise
-            noise = Gaussian(first_noise, config.last_noise, config.noise_memory)
+            noise = Gaussian(config.first_noise, config.last_noise, config.noise_memory)
             learner = PPO(shape, noise, part_of(config, PPOConfig), self.generator)
-        for network in learner.networks[:3]:  # those that read the state
-            if self.gait:
-                network.weights[0][:, -self.gait.code_width :].detach().mul_(self.gait.emphasis)
-            elif config.sharing == "weights":  # a skill's first biases are its code, which must differ from the start
+        if config.sharing == "weights":  # a skill's first biases are its code, which must differ from the start
+            for network in learner.networks[:3]:  # those that read the state
                 network.biases[0].detach().normal_(generator=self.generator)
         return learner

@@ -8,11 +8,12 @@ from torch import Tensor
 
 from wurl.estimators.coupling import random_directions
 from wurl.skills.config.methods import METHODS
+from wurl.skills.config.options import Pretraining
 from wurl.skills.discovery.objective import Objective
 from wurl.skills.discovery.provenance import Provenance
-from wurl.skills.discovery.random_search import RandomSearch
 from wurl.skills.discovery.sharing import Sharing
 from wurl.skills.envs.rollout import Rollout
+from wurl.skills.learners.actor_critic import ActorCritic
 from wurl.skills.learners.base import Behaviour, Diagnostics
 from wurl.skills.models.frozen import Frozen
 from wurl.skills.models.state import Stateful
@@ -28,80 +29,35 @@ RETRIES = 2
 
 
 class Stage(Stateful):
-    """Search at random, learn, and halfway through start any twin again. The farthest version so far is `best`."""
+    """`earlier` [j, m, d] holds samples of the finished skills. If `rests`, the last new one is paid to stand."""
 
-    saved = (
-        "learner",
-        "objective",
-        "search",
-        "searching",
-        "span",
-        "retries",
-        "raw_directions",
-        "best",
-        "samples",
-        "survival",
-        "twins",
-    )
-    searching: bool
+    saved: tuple[str, ...] = ("learner", "objective", "span", "raw_directions", "provenance")
+    span: Span
 
     def __init__(
-        self, numbers: range, share: float, collector: Collector, sharing: Sharing, space: Space, earlier: Tensor
+        self,
+        config: Pretraining,
+        learner: ActorCritic,
+        collector: Collector,
+        space: Space,
+        earlier: Tensor,
+        rests: bool,
     ) -> None:
-        """`share` is of the budget that is left, and `earlier` [j, m, d] holds samples of the finished skills."""
-        self.config = config = sharing.config
-        self.count = len(numbers)
-        self.share = share
+        self.config = config
+        self.learner = learner
+        self.count = learner.count
         self.collector = collector
-        self.sharing = sharing
         self.space = space
         self.earlier = earlier
-        self.generator = sharing.generator
-        self.learner = sharing.next_learner(numbers)
-        stands = config.rest or (sharing.gait and sharing.gait.has_centre)
-        rests = bool(stands and numbers.stop == config.planned_skills)
-        self.seeks_distance = not (rests and (config.rest or self.count == 1))
-        self.objective = Objective(config, collector, self.count, rests, space, sharing.gait, self.generator)
+        self.generator = learner.generator
+        self.objective = Objective(config, collector, self.count, rests, space, self.generator)
         self.raw_directions = random_directions(4, self.objective.start, self.generator)
-        self.best = Frozen.none()
-        self.samples = self.survival = self.twins = torch.empty(0)
-        # Starting again helps only where the reward is a distance, and skills have no fixed place in a gait.
-        helps = METHODS[config.method].grows and config.sharing in ("none", "weights") and self.seeks_distance
-        self.retries = RETRIES if helps and share * (1 - collector.budget.progress) > 10 * self._trial_cost() else 0
-        if not (self.learner.actor_inputs.normaliser.count and space.ready):
-            rollout = collector.collect(self.learner.behaviour(0), config.rollout_steps)
-            self.learner.update_normalisers(rollout)
-            self.objective(rollout, earlier, 0)
-        self._plan()
+        self.provenance = Provenance()
 
-    def directions(self) -> Tensor:
-        return random_directions(DIRECTIONS, self.raw_directions.new_empty(self.space.width), self.generator)
-
-    def run(self, provenance: Provenance, log: Log) -> None:
-        with torch_threads(few=self.learner.overlaps):
-            while True:
-                if self.searching:
-                    self.search.run(
-                        self.learner, self.space, self.earlier if len(self.earlier) else self.objective.start
-                    )
-                    self._keep_if_best()
-                    self.searching = False
-                    self._start_episodes()
-                self._learn(provenance, log, until=0.5 if self.retries else 1)
-                self._keep_if_best()
-                if not self.retries:
-                    return
-                self._retry()
-
-    def _plan(self) -> None:
-        config = self.config
+    def _plan(self, share: float) -> None:
+        """Learn for this share of the budget that is left, less a trial of the result."""
         budget = self.collector.budget
-        now = budget.progress
-        length = self.share * (1 - now)
-        self.search = RandomSearch(self.collector, Span(budget, now + config.audition * length))
-        self.searching = config.audition > 0 and config.sharing == "none" and not config.learns_features
-        self.searching &= self.seeks_distance or self.count > 1
-        self.span = Span(budget, now + length - self._trial_cost())
+        self.span = Span(budget, budget.progress + share * (1 - budget.progress) - self._trial_cost())
         self._start_episodes()
 
     def _trial_cost(self) -> float:
@@ -115,7 +71,7 @@ class Stage(Stateful):
         else:
             stagger(self.collector.env)
 
-    def _learn(self, provenance: Provenance, log: Log, until: float) -> None:
+    def _learn(self, log: Log, until: float = 1) -> None:
         config = self.config
         collector = self.collector
         env = collector.env
@@ -128,7 +84,8 @@ class Stage(Stateful):
                 chance = torch.rand(env.size, generator=self.generator, device=collector.device)
                 env.hand_over((chance < switch_rates * config.rollout_steps).to(env.device))
             rewarded = self.objective(collector.collect(behaviour, config.rollout_steps), self.earlier, progress)
-            provenance.add(rewarded)
+            self.provenance.name(rewarded.intrinsic)
+            self.provenance.add(rewarded.terms)
             paths = collector.features(rewarded.rollout.next_state).unflatten(0, (self.count, -1))
             diagnostics: Diagnostics = {f"reward/{name}": term.mean() for name, term in rewarded.terms.items()}
             diagnostics["unscaled_reward"] = rewarded.unscaled
@@ -136,13 +93,48 @@ class Stage(Stateful):
             return rewarded.rollout, diagnostics
 
         schedule = takewhile(lambda progress: progress < until, self.span)
-        train(self.learner, env, collector.budget, gather, schedule, config.draft, log)
+        with torch_threads(few=self.learner.overlaps):
+            train(self.learner, env, collector.budget, gather, schedule, config.draft, log)
+
+
+class PlainStage(Stage):
+    """Learn from new networks, and halfway through start any twin again. The farthest version so far is `best`."""
+
+    saved = (*Stage.saved, "retries", "best", "samples", "survival", "twins")
+
+    def __init__(
+        self, numbers: range, share: float, collector: Collector, sharing: Sharing, space: Space, earlier: Tensor
+    ) -> None:
+        """`share` is of the budget that is left."""
+        config = sharing.config
+        rests = bool(config.rest and numbers.stop == config.planned_skills)
+        super().__init__(config, sharing.next_learner(numbers), collector, space, earlier, rests)
+        self.share = share
+        self.sharing = sharing
+        self.best = Frozen.none()
+        self.samples = self.survival = self.twins = torch.empty(0)
+        # Starting again helps only where the reward is a distance, and skills have no code.
+        helps = METHODS[config.method].grows and config.sharing != "code" and not rests
+        self.retries = RETRIES if helps and share * (1 - collector.budget.progress) > 10 * self._trial_cost() else 0
+        if not (self.learner.actor_inputs.normaliser.count and space.ready):
+            rollout = collector.collect(self.learner.behaviour(0), config.rollout_steps)
+            self.learner.update_normalisers(rollout)
+            self.objective(rollout, earlier, 0)
+        self._plan(self.share)
+
+    def run(self, log: Log) -> None:
+        while True:
+            self._learn(log, until=0.5 if self.retries else 1)
+            self._keep_if_best()
+            if not self.retries:
+                return
+            self._retry()
 
     def _keep_if_best(self) -> None:
         """Learning improves the noisy policy, and now and then leaves the noiseless one worse than it was."""
         space = self.space
         skills = self.learner.freeze(self.collector.low, self.collector.high)
-        directions = self.directions()
+        directions = random_directions(DIRECTIONS, self.raw_directions.new_empty(space.width), self.generator)
         paths, survival = self.collector.play_skills(skills)
         samples = space.sample(paths, SAMPLES)
         others = space(self.objective.others(self.earlier))
@@ -150,7 +142,7 @@ class Stage(Stateful):
         def score(samples: Tensor, survival: Tensor) -> Tensor:
             return (distances_to_all(space(samples), others, directions).amin(1) * survival).mean()
 
-        if len(self.best) and self.seeks_distance and not score(samples, survival) > score(self.samples, self.survival):
+        if len(self.best) and not score(samples, survival) > score(self.samples, self.survival):
             return
         self.best = skills
         self.samples = samples
@@ -162,8 +154,7 @@ class Stage(Stateful):
         if self.twins.any():
             self.retries -= 1
             self.sharing.start_again(self.learner, self.twins)
-            self._plan()
-            self.searching &= bool(self.twins.all())  # or it would replace the skills that are fine
+            self._plan(self.share)
         else:
             self.retries = 0
             self._start_episodes()

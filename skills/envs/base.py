@@ -45,7 +45,7 @@ class BatchEnv(ABC):
     state: Tensor
     column_names: list[str]  # of the state
     action_names: Sequence[str] = ()
-    position_columns: range = range(0)
+    position_columns: Sequence[int] = ()
     object_columns: range = range(0)  # the position of something that the body can move
     contact_columns: range = range(0)
     orientation: Orientation | None = None
@@ -73,7 +73,7 @@ class BatchEnv(ABC):
 
     @property
     def position(self) -> Tensor:
-        return self.state[:, self.position_columns.start : self.position_columns.stop]
+        return self.state[:, self.position_columns]
 
     @property
     def progress(self) -> Tensor:

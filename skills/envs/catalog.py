@@ -11,6 +11,7 @@ from wurl.skills.config.environments import NAVIGATION, ROBOT, record
 from wurl.skills.config.options import RobotModel, Route
 from wurl.skills.config.parsing import feature_names, functions_in
 from wurl.skills.envs.base import CPU, BatchEnv, Box, named_columns
+from wurl.skills.envs.columns import feature_columns
 from wurl.skills.envs.gym.flat import suggestion
 from wurl.skills.envs.gym.vector import VectorEnv
 from wurl.skills.envs.mujoco.mjcf import Mjcf
@@ -38,12 +39,15 @@ def make_env(
     device: torch.device = CPU,
     at_most: int | None = None,
     features: Any = None,
+    position: Any = None,
+    aside: bool = False,
 ) -> BatchEnv:
     """`size` simulations, ready to step, with episodes of `at_most` so many steps. The state holds `features`.
 
-    Only tensor code runs on `device`. The rest stays on the CPU.
+    `position` names the columns that say where it is, if not the usual ones. Only tensor code runs on `device`.
+    With `aside`, Gymnasium runs in other processes, so that this one can learn meanwhile.
     """
-    names = list(dict.fromkeys(feature_names(features)))
+    names = list(dict.fromkeys(feature_names(features) + feature_names(position)))
     measures = [measure for measure in names if measure.startswith(("info:", "body:"))]
     if name.startswith("wurl/") and name not in gymnasium.registry:  # Gymnasium would guess at a version
         raise WurlError(f"there is no environment {name!r}.{suggestion(name)}")
@@ -55,11 +59,16 @@ def make_env(
                 raise WurlError(f"features names {measure}, but {name} has no such bodies")
             env.watch(measure.removeprefix("body:"))
     else:  # only Gymnasium's own gives an info
-        env = VectorEnv(name, kwargs, size, seed, measures)
+        env = VectorEnv(name, kwargs, size, seed, measures, aside)
         spec = env.spec or gymnasium.spec(name)
     env.reset()
     for function in functions_in(names and ",".join(names)):
         env = Computed(env, function)
+    if position:
+        columns = feature_columns(env, position)
+        if len(columns) > 3:
+            raise WurlError(f"position must name one to three columns; {position} has {len(columns)}")
+        env.position_columns = columns[:2]
     if any(part.partition(".")[0] == "motion" for part in names) and not named_columns(env, "motion"):
         env = Odometer(env)
     env.time_limit = min(filter(None, (spec.max_episode_steps, at_most)), default=LONGEST_EPISODE)
@@ -72,7 +81,8 @@ def _batched(name: str, kwargs: dict[str, Any], size: int, seed: int, device: to
     if name == NAVIGATION:
         route = Route.parse(kwargs)
         unlimited = {} if is_batched(route.env, route.env_kwargs) else {"max_episode_steps": -1}
-        return Navigation(make_env(route.env, route.env_kwargs | unlimited, size, seed, device), route)
+        body = make_env(route.env, route.env_kwargs | unlimited, size, seed, device, position=route.position)
+        return Navigation(body, route)
     if kwargs:
         raise WurlError(f"{name} takes no arguments; got {', '.join(map(str, kwargs))}")
     known = record(name)

@@ -2,16 +2,15 @@
 
 import math
 import time
-from contextlib import closing
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from wurl.skills.config.resolve import Dynamics
+from wurl.skills.config.findings import Dynamics
 from wurl.skills.envs.base import BatchEnv, named_columns
-from wurl.skills.envs.catalog import make_env
 from wurl.skills.envs.columns import feature_columns
 
 TWINS = 4  # pairs of simulations that start alike and act differently
@@ -19,17 +18,25 @@ STEPS = 100
 SECONDS = 2  # after which a slow environment's trial is cut short
 RESETS = 4
 RELATED = 0.8  # correlation over the starts
+SAME = 0.999  # correlation of a column that shows the position
+SIMPLE = 8  # columns
 SMOOTH = 0.5  # correlation of a column's successive changes, under actions that have none
 
 
-def measure_dynamics(name: str, kwargs: dict[str, Any], features: Any) -> Dynamics:
-    """`features` are those that the user chose, if any."""
-    with closing(make_env(name, kwargs, 2 * TWINS, 0, features=features)) as env:
-        starts = torch.cat([_start(env, np.arange(env.size)) for _ in range(RESETS)]).double()
-        begun = time.perf_counter()
-        jittery, _ = _trial(env, memory=0)
-        steady, fell = _trial(env, memory=0.95)
-        rate = env.size * (jittery.shape[1] + steady.shape[1]) / (time.perf_counter() - begun)
+class Trial(NamedTuple):
+    states: Tensor  # [simulations, time, columns], NaN once either twin's episode is over
+    fell: Tensor  # whether each one did
+
+
+def measure_dynamics(env: BatchEnv, features: Any, position: Any) -> Dynamics:
+    """`features` and `position` are those that the user chose, if any."""
+    is_learned = features == "learned"  # finding what goes on for ever is then the embedding's job
+    features = None if is_learned else features
+    starts = torch.cat([_start(env, np.arange(env.size)) for _ in range(RESETS)]).double()
+    begun = time.perf_counter()
+    jittery = _trial(env, _noise(env, memory=0)).states
+    steady, fell = _trial(env, _noise(env, memory=0.95))
+    rate = env.size * (jittery.shape[1] + steady.shape[1]) / (time.perf_counter() - begun)
     states = torch.cat([jittery, steady], 1)
     differs = (states[::2] - states[1::2]).abs() > 1e-6 * (1 + states[::2].abs())
     driven = differs.any((0, 1))
@@ -37,7 +44,8 @@ def measure_dynamics(name: str, kwargs: dict[str, Any], features: Any) -> Dynami
     varies = everything.std(0) > 1e-6 * (1 + everything.mean(0).abs())
     related = starts.T.corrcoef().view(len(driven), -1).abs() > RELATED
 
-    usual = "achieved_goal" if named_columns(env, "achieved_goal") else None
+    is_goal = bool(named_columns(env, "achieved_goal"))
+    usual = position or ("achieved_goal" if is_goal else "position" if env.position_columns else None)
     chosen = torch.zeros_like(driven)
     if named := features or usual:
         chosen[feature_columns(env, named)] = True
@@ -51,16 +59,55 @@ def measure_dynamics(name: str, kwargs: dict[str, Any], features: Any) -> Dynami
     flailing = seen & ~smooth & driven[: env.observation_size] & bool((seen & smooth & driven[: len(seen)]).any())
     if not chosen.any():
         chosen[: env.observation_size] = seen & ~flailing
-    return Dynamics(
+    falls = bool(fell.view(-1, 2).any(1).float().mean() > 0.5)
+    found = Dynamics(
         names=env.column_names,
         features=usual or ("observation" if chosen[: len(seen)].all() else chosen.nonzero()[:, 0].tolist()),
         hidden=(~seen).nonzero()[:, 0].tolist(),
+        seen=int(seen.sum()),
         flailing=flailing.nonzero()[:, 0].tolist(),
         rarely_moves=bool(differs[..., chosen].any(2).sum() < 0.5 * (~states[::2, :, 0].isnan()).sum()),
-        is_body=fell or (bool(env.position_columns) and not usual),
+        lifetime=int((~steady[..., 0].isnan()).sum(1).median()) if falls else None,
         time_limit=env.time_limit,
         steps_per_second=4 ** math.floor(math.log(rate, 4)),
     )
+    if is_goal:
+        return found
+    if env.position_columns:
+        places = list(env.position_columns)
+        # A walker's constant actions go nowhere, so only what is simple, and sees where it is, is put to that test.
+        shown = everything.T.corrcoef()[places, : env.observation_size].abs().nan_to_num() > SAME
+        is_simple = shown.any(1).all() and found.seen <= SIMPLE and not falls
+        if (is_simple and not _unbounded(env, places)) or found.rarely_moves:
+            return found
+        unseen = {*shown.any(0).nonzero()[:, 0].tolist()} if is_simple else {*places}
+        found = found._replace(features="position")
+    else:
+        unseen = {*(() if falls or is_learned else _unbounded(env, (driven & chosen).nonzero()[:, 0].tolist()))}
+        if not 0 < len(unseen) <= 3 or (features and len(unseen) < chosen.sum()):
+            return found
+        found = found._replace(features=features or sorted(unseen))
+    blind = sorted({*found.hidden, *(column for column in unseen if column < env.observation_size)})
+    if len(blind) < env.observation_size:
+        found = found._replace(hidden=blind, seen=env.observation_size - len(blind))
+    return found._replace(travels=True)
+
+
+def _unbounded(env: BatchEnv, among: list[int]) -> list[int]:
+    """The columns that constant actions keep moving one way, to the end of an episode, at a speed that they set."""
+    actions = env.rng.choice([0.0, 1.0], (env.size, *env.action_space.shape))
+    actions[1::2] = 1 - actions[::2]
+    states = _trial(env, lambda: actions, steps=4 * STEPS).states
+    if states.shape[1] < 16 or states.isnan().any():
+        return []
+    moves = states[:, :: states.shape[1] // 8].diff(dim=1)
+    ways = moves.sum(1).abs()
+    last = moves[:, -1] * moves.sum(1).sign()
+    goes_on = (last > 0.9 * moves.abs().amax(1)) & (last < 1.2 * moves[:, -2].abs())
+    counts = ways > 0.3 * ways.amax(0)
+    both_ways = (moves.sum(1) * counts).aminmax(dim=0)
+    found = (goes_on | ~counts).all(0) & (both_ways.min < 0) & (both_ways.max > 0)
+    return [column for column in among if found[column]]
 
 
 def _start(env: BatchEnv, leaders: np.ndarray) -> Tensor:
@@ -68,28 +115,35 @@ def _start(env: BatchEnv, leaders: np.ndarray) -> Tensor:
     return env.state
 
 
-def _trial(env: BatchEnv, memory: float) -> tuple[Tensor, bool]:
-    """States [simulations, time, columns], NaN once either twin's episode is over, and whether most of them fell."""
+def _noise(env: BatchEnv, memory: float) -> Callable[[], np.ndarray]:
+    noise = env.rng.normal(size=(env.size, *env.action_space.shape))
+
+    def shares() -> np.ndarray:
+        noise[:] = memory * noise + (1 - memory**2) ** 0.5 * env.rng.normal(size=noise.shape)
+        return (0.5 + noise / 3).clip(0, 1)
+
+    return shares
+
+
+def _trial(env: BatchEnv, shares: Callable[[], np.ndarray], steps: int = STEPS) -> Trial:
+    """Each step's actions are `shares` of their range."""
     _start(env, np.arange(env.size) // 2 * 2)
     space = env.action_space
-    noise = env.rng.normal(size=(env.size, *space.shape))
     over = fell = env.never
     states: list[Tensor] = []
     deadline = time.perf_counter() + SECONDS
     while (
-        len(states) < min(STEPS, env.time_limit)
+        len(states) < min(steps, env.time_limit)
         and not over.all()
         and (len(states) < 5 or time.perf_counter() < deadline)
     ):
-        noise = memory * noise + (1 - memory**2) ** 0.5 * env.rng.normal(size=noise.shape)
-        share = (0.5 + noise / 3).clip(0, 1)
-        outcome = env.step(torch.from_numpy(space.low + share * (space.high - space.low)).float())
+        outcome = env.step(torch.from_numpy(space.low + shares() * (space.high - space.low)).float())
         states.append(env.state.masked_fill(over[:, None], torch.nan))
         fell = fell | (outcome.fallen & ~over)
         ended = outcome.terminated | outcome.truncated
         over = (over | ended).view(-1, 2).any(1).repeat_interleave(2)
         env.reset(ended)
-    return torch.stack(states, 1).double(), bool(fell.view(-1, 2).any(1).float().mean() > 0.5)
+    return Trial(torch.stack(states, 1).double(), fell)
 
 
 def _smoothness(states: Tensor) -> Tensor:

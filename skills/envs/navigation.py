@@ -26,7 +26,7 @@ class Navigation(Wrapper):
         goals = route.goals
         self.width = len(body.position_columns)
         if not self.width:
-            raise WurlError("goals need an environment with a position; put x_position and y_position in its info")
+            raise WurlError("goals need an environment with a position; name it with --position when you pretrain")
         self.drawn = isinstance(goals, int)
         points = np.zeros((goals, self.width)) if isinstance(goals, int) else np.array(goals, np.float32)
         if points.shape[1] != self.width:
@@ -38,8 +38,7 @@ class Navigation(Wrapper):
         self.observation_space = unbounded(body.observation_size + self.width)
         self.column_names = [*body.column_names]
         self.offset_columns = slice(body.observation_size, self.observation_size)
-        shift = self.width * (body.position_columns.start >= body.observation_size)  # it comes after the offset
-        self.position_columns = range(body.position_columns.start + shift, body.position_columns.stop + shift)
+        self.position_columns = [at + self.width * (at >= body.observation_size) for at in body.position_columns]
         self.column_names[body.observation_size : body.observation_size] = ["goal.x", "goal.y"][: self.width]
         if body.orientation:
             self.orientation = body.orientation._replace(offsets=(range(body.observation_size, self.observation_size),))

@@ -1,18 +1,24 @@
 """Measuring an environment, so that options can be resolved against it."""
 
 import re
-from typing import Any, TypeVar
+from contextlib import closing
+from typing import Any
 
-from wurl.skills.config.environments import NAVIGATION, ROBOT
+from wurl.skills.config.arguments import encode
+from wurl.skills.config.environments import NAVIGATION, record
+from wurl.skills.config.findings import Body, Dynamics, Survey
 from wurl.skills.config.guided import Guided
-from wurl.skills.config.options import ControllerTraining, Pretraining
-from wurl.skills.config.resolve import Body, Survey, resolve_controller, resolve_library, resolve_policy, wants_goals
+from wurl.skills.config.options import ControllerTraining, Pretraining, Route
+from wurl.skills.config.presets import WALKER
+from wurl.skills.config.resolve import resolve_controller, resolve_library, resolve_policy, wants_goals
+from wurl.skills.envs import balance
 from wurl.skills.envs.catalog import is_batched, make_env
-from wurl.skills.envs.dynamics import measure_dynamics
+from wurl.skills.envs.dynamics import TWINS, measure_dynamics
 from wurl.skills.envs.mujoco.mjcf import Mjcf
 from wurl.skills.envs.mujoco.names import model_name
+from wurl.skills.envs.mujoco.robot import Robot
 
-T = TypeVar("T", Pretraining, Guided)
+BATCHED_RATE = 25_000  # steps a second, about
 
 
 def default_name(name: str, kwargs: dict[str, Any]) -> str:
@@ -21,35 +27,68 @@ def default_name(name: str, kwargs: dict[str, Any]) -> str:
     return re.sub(r"\W+", "-", bare).lower().strip("-")[:60] or "robot"
 
 
-def survey(name: str, kwargs: dict[str, Any], features: Any = None, for_skills: bool = True) -> Survey:
-    """`features` are any that the user chose."""
-    env = make_env(name, kwargs, 1, 0)
+def survey(
+    name: str, kwargs: dict[str, Any], features: Any = None, position: Any = None, for_skills: bool = True
+) -> Survey:
+    """`features` and `position` are any that the user chose."""
+    env = make_env(name, kwargs, 1, 0, position=position)
     env.close()
-    position = [
+    spellings = [
         {"position", env.column_names[column], f"key:{env.column_names[column]}", f"info:{axis}_position"}
         | ({str(column)} if column < env.observation_size else set())
         for axis, column in zip("xy", env.position_columns, strict=False)
     ]
-    found = Survey(default_name(name, kwargs), position)
-    if for_skills and not is_batched(name, kwargs):
-        raw = None if features in ("learned", "standardised") else features
-        return found._replace(dynamics=measure_dynamics(name, kwargs, raw))
-    if not isinstance(env, Mjcf):
+    found = Survey(default_name(name, kwargs), spellings)
+    if not for_skills or record(name, kwargs).skills.always:
         return found
-    # Skills that see neither where they are nor the rest of the scene work anywhere.
-    seen = set(env.own_columns) - set(env.position_columns)
-    ignored = [column for column in range(env.observation_size) if column not in seen]
-    return found._replace(body=Body(env.position_size, bool(env.orientation), env.standing_height, ignored))
+    if isinstance(env, Robot):
+        return found._replace(dynamics=_of_robot(name, kwargs, env, position))
+    raw = None if features == "motion" else "observation" if features == "standardised" else features
+    return found._replace(dynamics=_of_any(name, kwargs, raw, position))
 
 
-def resolved(options: T) -> T:
+def _of_robot(name: str, kwargs: dict[str, Any], robot: Robot, position: Any) -> Dynamics:
+    """Skills that see neither where they are nor the rest of the scene work anywhere."""
+    seen = set(robot.own_columns) - set(robot.position_columns if robot.position_size else ())
+    hidden = [column for column in range(robot.observation_size) if column not in seen]
+    found = Dynamics(robot.column_names, position or "qpos", hidden, len(seen), robot.time_limit, BATCHED_RATE)
+    if not robot.position_size:
+        return found
+    body = _body(name, kwargs)
+    if isinstance(robot, Mjcf):
+        body = body._replace(is_model=True, top_speed=robot.top_speed)
+    return found._replace(features="position", travels=True, body=body)
+
+
+def _of_any(name: str, kwargs: dict[str, Any], features: Any, position: Any) -> Dynamics:
+    with closing(make_env(name, kwargs, 2 * TWINS, 0, features=features, position=position)) as env:
+        found = measure_dynamics(env, features, position)
+    return found._replace(body=_body(name, kwargs)) if found.travels else found
+
+
+def _body(name: str, kwargs: dict[str, Any]) -> Body:
+    with closing(make_env(name, kwargs, len(balance.NOISES) * balance.EPISODES, 0)) as env:
+        env.observe_only((), rewarded=False)
+        return balance.measure_balance(env, env.working_range(WALKER["swing"]))
+
+
+def survey_for(options: Pretraining) -> Survey:
+    return survey(options.env, options.env_kwargs, options.given().get("features"), options.position)
+
+
+def resolved[T: (Pretraining, Guided)](options: T) -> T:
     """The full config of a run."""
     if isinstance(options, Guided):
         return resolve_policy(options, survey(options.env, options.env_kwargs, for_skills=False))
-    return resolve_library(options, survey(options.env, options.env_kwargs, options.given().get("features")))
+    return resolve_library(options, survey_for(options))
 
 
-def resolved_controller(options: ControllerTraining, env: str, kwargs: dict[str, Any], name: str) -> ControllerTraining:
-    """For a library of this `name`. Its environment is made only if the task will run that robot anyway."""
-    runs_robot = env == ROBOT and (wants_goals(options, env) or options.task == NAVIGATION)
-    return resolve_controller(options, env, kwargs, name, survey(env, kwargs) if runs_robot else Survey(name, []))
+def resolved_controller(
+    options: ControllerTraining, env: str, kwargs: dict[str, Any], name: str, position: Any = None
+) -> ControllerTraining:
+    """For a library of this `name`. Its environment is made only if the task will run that body anyway."""
+    runs_body = is_batched(env, kwargs) and (wants_goals(options, env) or options.task == NAVIGATION)
+    found = survey(env, kwargs) if runs_body else Survey(name, [])
+    return resolve_controller(
+        options, Route.parse({"env": env, "env_kwargs": encode(kwargs), "position": position}), name, found
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,12 +68,14 @@ def evaluate(
     seed: int,
     episodes: int | None = None,
     bounds: tuple[Tensor, Tensor] | None = None,
+    position: Any = None,
 ) -> Evaluation:
     """`bounds` are the lowest and the highest action of the skills, where those are not the environment's."""
     seed += HELD_OUT
     episodes = episodes or max(EPISODES, CHEAP_EPISODES // skills if record(env_id).tensors else 0)
     size = skills * max(episodes, _coverage_episodes(skills))
-    with closing(make_env(env_id, env_kwargs, size, seed, at_most=episode_steps, features=features)) as env:
+    make = partial(make_env, env_id, env_kwargs, features=features, position=position)
+    with closing(make(size, seed, at_most=episode_steps)) as env:
         usable = spaces.Box(bounds[0].cpu().numpy(), bounds[1].cpu().numpy()) if bounds else env.action_space
         columns = feature_columns(env, features)
         starts = SharedStarts(env, skills)
@@ -85,7 +88,7 @@ def evaluate(
     rollout = library.rollout
     # Skills in the body's frame keep no course in the world's, so their strides are their own motion.
     travel = named_columns(env, "motion") if features == "motion" else list(env.position_columns)
-    with closing(make_env(env_id, env_kwargs, CHAINS, seed + 1, features=features)) as chains:
+    with closing(make(CHAINS, seed + 1)) as chains:
         chained = chain(chains, act, travel, usual_strides(rollout, skills, travel))
     scores = library.scores | {"chaining_fall_rate": chained.fall_rate}
     alike = twins(library.visits, library.distances, control.visits, control.distances)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from wurl.skills.envs.rollout import Rollout, by_skill
-from wurl.skills.learners.base import Learner
+from wurl.skills.learners.base import Learner, own_stream
 from wurl.skills.learners.distributions import Distribution, Sampler
 from wurl.skills.models.inputs import Inputs
 from wurl.skills.models.networks import Adam, StackedMLP
@@ -47,9 +47,7 @@ class ActorCritic(Learner):
         self.critic_inputs = shape.critic_inputs
         self.distribution = distribution
         self.generator = generator
-        # Updates may run beside the rollouts, so they draw from a stream of their own.
-        seed = int(torch.randint(2**62, (), generator=generator, device=generator.device))
-        self.shuffler = torch.Generator(generator.device).manual_seed(seed)
+        self.shuffler = own_stream(generator)
 
     def behaviour(self, progress: float) -> Snapshot:
         sampler = self.distribution.sampler(progress, self.generator)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from wurl.skills.envs.rollout import Rollout
@@ -35,6 +36,12 @@ class Learner(Stateful, ABC):
     def freeze(self, low: Tensor, high: Tensor) -> Frozen:
         """The noiseless policies, acting within these bounds."""
         return self.actor_inputs.freeze(self.actor, self.count).spanning(low, high)
+
+
+def own_stream(generator: torch.Generator) -> torch.Generator:
+    """Updates may run beside the rollouts, so they draw from another generator."""
+    seed = int(torch.randint(2**62, (), generator=generator, device=generator.device))
+    return torch.Generator(generator.device).manual_seed(seed)
 
 
 def explained_variance(value: Tensor, target: Tensor) -> Tensor:

@@ -47,20 +47,24 @@ class Gaussian:
     first_noise: float
     last_noise: float
     memory: float  # correlation from step to step: uncorrelated noise barely moves a heavy body
+    squashed: bool = False  # whether the mean is tanh of the output
+
+    def mean(self, output: Tensor) -> Tensor:
+        return output.tanh() if self.squashed else output
 
     def noise(self, progress: float) -> float:
         return decayed_noise(self.first_noise, self.last_noise, progress)
 
     def sampler(self, progress: float, generator: torch.Generator) -> Sampler:
         noise = correlated_noise(self.memory, generator)
-        return lambda output: torch.add(output, noise(output), alpha=self.noise(progress))
+        return lambda output: torch.add(self.mean(output), noise(output), alpha=self.noise(progress))
 
     def log_probability(self, output: Tensor, action: Tensor, progress: float) -> Tensor:
-        return (action - output).square().sum(-1) * (-0.5 / self.noise(progress) ** 2)
+        return (action - self.mean(output)).square().sum(-1) * (-0.5 / self.noise(progress) ** 2)
 
     def penalty(self, output: Tensor, progress: float) -> Tensor:
         # Far outside the bounds every sample is clipped alike, and no gradient brings the mean back.
-        return 0.05 * torch.nn.functional.softshrink(output, 1.2).square().mean()
+        return 0.05 * torch.nn.functional.softshrink(self.mean(output), 1.2).square().mean()
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from wurl.skills.models.state import Stateful
 
 PLACES = 256
 POOL = 4096  # states from which they are picked
+
+USUAL = 0.4  # share of the other goals that are where it often is, not far-flung
 HINDSIGHT = 0.5  # share of the goals that come from later in the same episode
 
 
@@ -23,13 +25,14 @@ class Transitions(NamedTuple):
 
 
 class HindsightReplay(Stateful):
-    saved = ("fields", "places")
+    saved = ("fields", "places", "usual")
 
     def __init__(self, features: Tensor, capacity: int) -> None:
         self.features = features
         self.capacity = capacity
         self.fields: list[Tensor] = []
-        self.places = torch.empty(0)  # features that were reached, each as far as can be from those before it
+        self.usual = torch.empty(0)  # features that were reached
+        self.places = torch.empty(0)  # some of them, each as far as can be from those before it
 
     def add(self, rollout: Rollout, unit: Tensor, generator: torch.Generator) -> None:
         steps = torch.arange(rollout.done.shape[1], device=unit.device).expand_as(rollout.done)
@@ -43,14 +46,16 @@ class HindsightReplay(Stateful):
         joined = map(torch.cat, zip(self.fields, new_fields, strict=True)) if self.fields else new_fields
         self.fields = [field[-self.capacity :] for field in joined]
         rows = self._rows(POOL, generator)
-        self.places = farthest_points(self.fields[2][rows].index_select(-1, self.features), unit, PLACES)
+        self.usual = self.fields[2][rows].index_select(-1, self.features)
+        self.places = farthest_points(self.usual, unit, PLACES)
 
     def sample(self, count: int, generator: torch.Generator) -> Transitions:
         rows = self._rows(count, generator)
         *transitions, remaining, _ = (field.index_select(0, rows) for field in self.fields)
         ahead, kind, place = torch.rand(3, count, generator=generator, device=rows.device)
         later = self.fields[2].index_select(0, rows + (ahead * remaining).long()).index_select(1, self.features)
-        anywhere = self.places.index_select(0, (place * len(self.places)).long())
+        far, usual = (own.index_select(0, (place * len(own)).long()) for own in (self.places, self.usual))
+        anywhere = torch.where(kind[:, None] > 1 - USUAL * (1 - HINDSIGHT), usual, far)
         return Transitions._make([*transitions, torch.where(kind[:, None] < HINDSIGHT, later, anywhere)])
 
     def _rows(self, count: int, generator: torch.Generator) -> Tensor:

@@ -1,5 +1,6 @@
 """Proximal policy optimisation (Schulman et al., 2017) of k policies as one batch."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -29,13 +30,22 @@ class PPO(ActorCritic):
     overlaps = True
 
     def __init__(
-        self, shape: Architecture, distribution: Likelihood, config: PPOConfig, generator: torch.Generator
+        self,
+        shape: Architecture,
+        distribution: Likelihood,
+        config: PPOConfig,
+        generator: torch.Generator,
+        start: Sequence[Tensor] = (),
     ) -> None:
+        """`start` holds the actor's weights and then its biases, if it is not new."""
         super().__init__(shape, distribution, generator)
         self.config = config
         self.actor = StackedMLP(
             [self.actor_inputs.width, *config.hidden, shape.outputs], *shape.copies, 0.01, generator
         )
+        if start:
+            self.actor.weights = list(start[: len(start) // 2])
+            self.actor.biases = list(start[len(start) // 2 :])
         self.critic = StackedMLP([self.critic_inputs.width, *config.hidden, 1], *shape.copies, 0.1, generator)
         self.networks = [self.actor, self.critic]
         self.optimiser = Adam([*self.actor.parameters(), *self.critic.parameters()])

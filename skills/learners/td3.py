@@ -1,24 +1,31 @@
-"""TD3 (Fujimoto et al., 2018) of one policy that is told a goal, with goals in hindsight."""
+"""TD3 (Fujimoto et al., 2018) of one policy that is told a goal, with goals in hindsight.
+
+It has one critic: the lesser of two gives up on goals that are far away, and their mean is not worth its time.
+"""
 
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from copy import deepcopy
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
+from wurl.estimators.coupling import random_directions
 from wurl.skills.envs.rollout import Rollout
-from wurl.skills.learners.base import Behaviour, Diagnostics, Learner, explained_variance
+from wurl.skills.learners.base import Behaviour, Diagnostics, Learner, explained_variance, own_stream
 from wurl.skills.learners.distributions import correlated_noise
-from wurl.skills.learners.hindsight import HindsightReplay
-from wurl.skills.models.networks import Adam, StackedMLP, mlp
-from wurl.skills.models.steerable import CommandInputs
+from wurl.skills.learners.hindsight import POOL, USUAL, HindsightReplay
+from wurl.skills.models.commanded import CommandInputs
+from wurl.skills.models.networks import Adam, Pass, StackedMLP, matrices
 
 POLYAK = 0.04
 TARGET_NOISE = 0.1
 SATURATION_COST = 2e-3  # keeps tanh where it has a slope
 VALUE_RANGE = 5
-CHUNK = 256  # minibatches that are prepared at once
+SHORTEST_WAVE = 8  # radians for each unit of spread
+FIRST_GAIN = 0.41  # of the hidden weights, which then move sooner from where they began
+CHUNK = 4  # minibatches that are prepared at once
 
 
 class TD3Config(NamedTuple):
@@ -32,18 +39,46 @@ class TD3Config(NamedTuple):
     first_noise: float
     last_noise: float
     noise_memory: float
+    waves: int  # of the features and of the goal, which let the critic tell the two sides of a wall apart
+
+
+class GoalReward(Protocol):
+    def observe(self, rollout: Rollout) -> None: ...
+
+    def hand(self) -> tuple[Tensor, Tensor]:
+        """First, the columns of whatever is found to move the features."""
+
+    def __call__(self, state: Tensor, goal: Tensor, unit: Tensor) -> Tensor:
+        """Between -1 and 0, for arriving in these states. `unit` is the features' spread."""
+
+
+class Seen(NamedTuple):
+    actor: Tensor
+    critic: Tensor  # less the action
 
 
 class TD3(Learner):
-    """`reward` maps the offsets from goals, in units of the features' spread, to between -1 and 0."""
+    """It explores towards far-flung places, and replays with others in their stead."""
 
-    saved = ("actor", "critics", "targets", "actor_optimiser", "critic_optimiser", "replay", "statistics")
+    saved = (
+        "actor",
+        "critic",
+        "targets",
+        "actor_optimiser",
+        "critic_optimiser",
+        "replay",
+        "statistics",
+        "sampler",
+        "reward",
+        "inputs",
+    )
+    overlaps = True
 
     def __init__(
         self,
         inputs: tuple[CommandInputs, CommandInputs],
         outputs: int,
-        reward: Callable[[Tensor], Tensor],
+        reward: GoalReward,
         config: TD3Config,
         generator: torch.Generator,
     ) -> None:
@@ -53,12 +88,17 @@ class TD3(Learner):
         self.reward = reward
         self.config = config
         self.generator = generator
+        self.sampler = own_stream(generator)
         self.actor = StackedMLP([self.inputs.width, *config.hidden, outputs], 1, 1, 0.1, generator)
-        widths = [self.critic_inputs.width + outputs, *(config.hidden or (128, 128)), 1]
-        self.critics = StackedMLP(widths, 2, 2, 0.1, generator)
-        self.targets = [own.clone() for own in self.critics.parameters()]
+        directions = random_directions(config.waves, self.inputs.unit, generator)
+        self.waves = directions.T * torch.logspace(0, math.log10(SHORTEST_WAVE), config.waves, device=generator.device)
+        widths = [self.critic_inputs.width + 4 * config.waves + outputs, *(config.hidden or (128, 128)), 1]
+        self.critic = StackedMLP(widths, 1, 1, 0.1, generator)
+        for layer in self.actor.weights[:-1] + self.critic.weights[:-1]:
+            layer.mul_(FIRST_GAIN)
+        self.targets = [own.clone() for own in self.critic.parameters()]
         self.actor_optimiser = Adam(self.actor.parameters())
-        self.critic_optimiser = Adam(self.critics.parameters())
+        self.critic_optimiser = Adam(self.critic.parameters())
         self.replay = HindsightReplay(self.inputs.features, config.replay)
 
     def behaviour(self, progress: float) -> Behaviour:
@@ -70,68 +110,83 @@ class TD3(Learner):
         if not self.replay.fields:
             return lambda state: noise(state.new_empty(size, self.outputs)).clamp(-1, 1)
         order = torch.randperm(size, generator=generator, device=generator.device)
-        goals = self.replay.places.index_select(0, order % len(self.replay.places))
+        far = self.replay.places.index_select(0, order % len(self.replay.places))
+        goals = torch.where(order[:, None] < size * (1 - USUAL), far, self.replay.usual.index_select(0, order % POOL))
         scale = torch.linspace(config.last_noise, config.first_noise, size, device=generator.device)[:, None]
         affine = self.inputs.affine()
+        actor = deepcopy(self.actor)
 
         def act(state: Tensor) -> Tensor:
-            action = self.actor(self.inputs(state, goals, affine)[None])[0].tanh()
+            action = actor(self.inputs(state, goals, affine)[None])[0].tanh()
             return (action + scale * noise(action)).clamp(-1, 1)
 
         return act
 
+    @torch.no_grad()
     def update(self, rollout: Rollout, behaviour: Behaviour, progress: float) -> Diagnostics:
         config = self.config
         self.statistics.update(rollout.next_state)
-        self.replay.add(rollout, self.inputs.unit, self.generator)
+        self.reward.observe(rollout)
+        self.inputs.hand = self.critic_inputs.hand = self.reward.hand()[0]
+        self.replay.add(rollout, self.inputs.unit, self.sampler)
         steps = 2 * math.ceil(config.epochs * rollout.reward.numel() / config.batch / 2)
         learning_rate = config.learning_rate * min(1, 0.1 + 2.5 * (1 - progress))
-        batches = (batch for done in range(0, steps, CHUNK) for batch in self._batches(min(CHUNK, steps - done)))
-        for step, batch in enumerate(batches):
-            actor_input, critic_input, action, *following, reward = batch
-            target = self._target(*following)
-            value = self.critics(torch.cat([critic_input, action], -1).expand(2, -1, -1))
-            value_loss = torch.nn.functional.mse_loss(value, target.expand_as(value))
-            self.critic_optimiser.minimise(value_loss, learning_rate)
+        actor, critic, target = map(matrices, (self.actor.parameters(), self.critic.parameters(), self.targets))
+        for step, (now, action, then, earned, discount) in enumerate(self._batches(steps)):
+            wanted = torch.addcmul(earned, discount, self._value(then, actor, target))
+            judged = Pass(torch.cat([now.critic, action], 1), critic)
+            self.critic_optimiser.step(judged.gradients((judged.output - wanted) * (2 / config.batch)), learning_rate)
             if step % 2:
-                policy_loss = self._improve_actor(actor_input, critic_input, learning_rate)
+                policy_loss = self._improve_actor(now, actor, critic, learning_rate)
+                torch._foreach_lerp_(target, critic, POLYAK)
         return {
             "policy_loss": policy_loss,
-            "value_loss": value_loss.detach(),
-            "explained_variance": explained_variance(value[:1].detach(), target),
-            "reward/place_reaching": reward.mean(),
+            "value_loss": (judged.output - wanted).square().mean(),
+            "explained_variance": explained_variance(judged.output, wanted),
+            "reward/place_reaching": earned.mean() / (VALUE_RANGE * (1 - config.discount)),
         }
 
-    def _batches(self, count: int) -> Iterator[tuple[Tensor, ...]]:
+    def _batches(self, count: int) -> Iterator[tuple[Seen, Tensor, Seen, Tensor, Tensor]]:
         """So many minibatches, with everything worked out that does not depend on the networks."""
-        state, action, next_state, terminated, fallen, goal = self.replay.sample(
-            count * self.config.batch, self.generator
-        )
+        size = self.config.batch
+        state, action, next_state, terminated, fallen, goal = self.replay.sample(count * size, self.sampler)
         discounts = self.config.discount * ~terminated[:, None]
-        reward = self.reward((next_state.index_select(1, self.inputs.features) - goal) / self.inputs.unit)
+        reward = self.reward(next_state, goal, self.inputs.unit)
         # After an ending the features stay where they are, and after a fall they are as far as can be.
         earned = VALUE_RANGE * torch.where(fallen[:, None], -1, reward * (1 - discounts))
-        affines = [(inputs, inputs.affine()) for inputs in (self.inputs, self.critic_inputs)]
-        now = [inputs(state, goal, affine) for inputs, affine in affines]
-        then = [inputs(next_state, goal, affine) for inputs, affine in affines]
-        fields = *now, action, *then, earned, discounts, reward
-        return zip(*(field[None].split(self.config.batch, 1) for field in fields), strict=True)
+        inputs = self._inputs()
+        fields = state, next_state, goal, action, earned, discounts
+        for now, then, aim, *rest in zip(*(field.split(CHUNK * size) for field in fields), strict=True):
+            for batch in zip(
+                *(part.split(size) for part in (*inputs(now, aim), *inputs(then, aim), *rest)), strict=True
+            ):
+                yield Seen(*batch[:2]), batch[4], Seen(*batch[2:4]), batch[5], batch[6]
 
-    @torch.no_grad()
-    def _target(self, actor_input: Tensor, critic_input: Tensor, earned: Tensor, discount: Tensor) -> Tensor:
-        """By the mean of the two critics, whose minimum would give up on goals that are far away."""
-        action = self.actor(actor_input).tanh_()
-        action += TARGET_NOISE * torch.randn(action.shape, generator=self.generator, device=action.device)
-        inputs = torch.cat([critic_input, action.clamp_(-1, 1)], -1).expand(2, -1, -1)
-        depth = len(self.targets) // 2
-        value = mlp(inputs, self.targets[:depth], self.targets[depth:]).mean(0, keepdim=True)
-        return torch.addcmul(earned, discount, value.clamp_(-VALUE_RANGE, 0))
+    def _inputs(self) -> Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]:
+        """From states and goals to the actor's inputs and the critic's."""
+        features = self.inputs.features
+        affines = self.inputs.affine(), self.critic_inputs.affine()
+        centre = self.statistics.mean[features].repeat(2)
+        waves = torch.block_diag(*[self.waves / self.inputs.unit[:, None]] * 2)
 
-    def _improve_actor(self, actor_input: Tensor, critic_input: Tensor, learning_rate: float) -> Tensor:
-        output = self.actor(actor_input)
-        weights, biases = ([own[:1].detach() for own in part] for part in (self.critics.weights, self.critics.biases))
-        loss = -mlp(torch.cat([critic_input, output.tanh()], -1), weights, biases).mean()
-        self.actor_optimiser.minimise(loss + SATURATION_COST * output.square().mean(), learning_rate)
-        with torch.no_grad():
-            torch._foreach_lerp_(self.targets, self.critics.parameters(), POLYAK)
-        return loss.detach()
+        def inputs(state: Tensor, goal: Tensor) -> tuple[Tensor, Tensor]:
+            phases = (torch.cat([state.index_select(-1, features), goal], -1) - centre) @ waves
+            plain = self.critic_inputs(state, goal, affines[1])
+            return self.inputs(state, goal, affines[0]), torch.cat([plain, phases.sin(), phases.cos()], -1)
+
+        return inputs
+
+    def _value(self, seen: Seen, actor: list[Tensor], target: list[Tensor]) -> Tensor:
+        action = Pass(seen.actor, actor).output.tanh_()
+        action.add_(torch.randn(action.shape, generator=self.sampler, device=action.device), alpha=TARGET_NOISE)
+        return Pass(torch.cat([seen.critic, action.clamp_(-1, 1)], 1), target).output.clamp_(-VALUE_RANGE, 0)
+
+    def _improve_actor(self, seen: Seen, actor: list[Tensor], critic: list[Tensor], learning_rate: float) -> Tensor:
+        """The loss is minus the mean value, plus SATURATION_COST times the mean square of the output."""
+        acted = Pass(seen.actor, actor)
+        action = acted.output.tanh()
+        judged = Pass(torch.cat([seen.critic, action], 1), critic)
+        slope = judged.slope_in_last(torch.full_like(judged.output, -1 / len(action)), self.outputs)
+        slope = torch.add(slope * (1 - action.square()), acted.output, alpha=2 * SATURATION_COST / action.numel())
+        self.actor_optimiser.step(acted.gradients(slope), learning_rate)
+        return -judged.output.mean()

@@ -49,6 +49,18 @@ class Terms(Stateful):
         parts += [math.prod(observation.index_select(-1, own) for own in factors) for factors in self.products]  # type: ignore[misc]
         return torch.cat(parts, -1) if len(parts) > 1 else parts[0]
 
+    @property
+    def listed(self) -> list[tuple[int, ...]]:
+        """Each term as the columns that it multiplies."""
+        return [tuple(term) for part in (self.columns[None], self.pairs, self.triples) for term in part.T.tolist()]
+
+    def joined(self, other: Self) -> Self:
+        """These terms, and after those of each kind any that only the other has."""
+        own = self.listed
+        listed = own + [term for term in dict.fromkeys(other.listed) if term not in own]
+        plain, pairs, triples = ([term for term in listed if len(term) == factors] for factors in (1, 2, 3))
+        return self.of([column for (column,) in plain], pairs, triples, self.columns.device)
+
     def within(self, columns: Sequence[int]) -> Self:
         """The same terms of a wider observation, in which these columns hold the usual one."""
         return type(self)(*(part.new_tensor(columns)[part] for part in self.parts))
@@ -86,6 +98,10 @@ class Frozen(Stateful):
         output = scale_action(output.tanh(), self.low, self.high) if self.squashed else output
         return output.clamp(self.low, self.high)
 
+    def each(self, observation: Tensor) -> Tensor:
+        """Actions [k, act] of each policy on one observation [k, obs]."""
+        return self(observation[:, None])[:, 0]
+
     def __getitem__(self, members: slice | Tensor) -> Self:
         weights, biases = (tuple(layer[members] for layer in layers) for layers in (self.weights, self.biases))
         return replace(self, shift=self.shift[members], weights=weights, biases=biases)
@@ -95,6 +111,13 @@ class Frozen(Stateful):
         weights = (*self.weights[:-1], self.weights[-1] * (high - low) / 2)
         biases = (*self.biases[:-1], scale_action(self.biases[-1], low, high))
         return replace(self, weights=weights, biases=biases, low=low, high=high)
+
+    def spanning_unit(self) -> Self:
+        """The inverse of `spanning`."""
+        scale = torch.where(self.high > self.low, 2 / (self.high - self.low), 0)
+        weights = (*self.weights[:-1], self.weights[-1] * scale)
+        biases = (*self.biases[:-1], (self.biases[-1] - (self.high + self.low) / 2) * scale)
+        return replace(self, weights=weights, biases=biases)
 
     def squashing(self, low: Tensor, high: Tensor) -> Self:
         """The policies with tanh of their leading outputs mapped to [low, high]."""
@@ -107,9 +130,25 @@ class Frozen(Stateful):
         shift, low, high = (tensor.to(device) for tensor in (self.shift, self.low, self.high))
         return replace(self, terms=terms, shift=shift, weights=weights, biases=biases, low=low, high=high)
 
+    def reading(self, terms: Terms) -> Self:
+        """The same policies as functions of more terms."""
+        listed = terms.listed
+        if listed == self.terms.listed:
+            return self
+        places = torch.tensor([listed.index(term) for term in self.terms.listed], device=self.low.device)
+        first = self.weights[0]
+        spread = (places == torch.arange(len(listed), device=places.device)[:, None]).to(first)
+        once = spread * (spread.cumsum(1) == 1)  # a term that is read twice keeps its first shift
+        shift = self.shift @ once.T
+        bias = self.biases[0] + (shift @ spread - self.shift) @ first
+        weights = (spread @ first, *self.weights[1:])
+        return replace(self, terms=terms, shift=shift, weights=weights, biases=(bias, *self.biases[1:]))
+
     def followed_by(self, later: Self) -> Self:
         if not len(self):
             return later
+        terms = self.terms.joined(later.terms)
+        self, later = self.reading(terms), later.reading(terms)
         weights = tuple(map(torch.cat, zip(self.weights, later.weights, strict=True)))
         biases = tuple(map(torch.cat, zip(self.biases, later.biases, strict=True)))
         return replace(self, shift=torch.cat([self.shift, later.shift]), weights=weights, biases=biases)

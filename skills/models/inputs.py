@@ -1,7 +1,7 @@
 """What the networks see while they train, and how that folds into a frozen policy."""
 
 from collections.abc import Sequence
-from itertools import product
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -31,13 +31,10 @@ class Inputs(Stateful):
             self.set_codes(self.mixing.new_zeros(1, 1, 0))
         self.normaliser = Normaliser(self.mixing.shape[1] + code_width, device)
 
-    def set_codes(self, codes: Tensor, turns: Tensor | None = None) -> None:
-        """Each skill's code [k, 1, c], as more inputs, and a linear map [k, terms, width - c] of what else it sees."""
-        turns = self.mixing[None] if turns is None else turns
-        self.per_skill = (
-            pad(turns, (0, codes.shape[2])).to(self.mixing),
-            pad(codes, (turns.shape[2], 0)).to(self.mixing),
-        )
+    def set_codes(self, codes: Tensor) -> None:
+        """Each skill's code [k, 1, c], as more inputs."""
+        turns = pad(self.mixing[None], (0, codes.shape[2]))
+        self.per_skill = turns, pad(codes, (self.mixing.shape[1], 0)).to(self.mixing)
 
     @property
     def width(self) -> int:
@@ -70,39 +67,54 @@ class Inputs(Stateful):
         return Frozen(self.terms, shift.clone(), tuple(weights), tuple(biases), -high, high, smooth=network.smooth)
 
 
-class TurnedInputs(Inputs):
-    """Each skill sees the world turned by its own heading, so that one gait serves for every direction.
+class CompassInputs(Inputs):
+    """The same whichever way the body faces, but for each skill's code: a direction, as the body sees it."""
 
-    The orientation is shown as a rotation matrix, which, unlike a quaternion, is the same after a full turn.
-    The code tells the skill with no heading to stand still.
-    """
+    def __init__(self, columns: Sequence[int], frame: Orientation, device: torch.device) -> None:
+        super().__init__(columns, device, frame, 2)
+        pairs, self.to_yaw = yaw_pairs(frame.quaternion[0], frame.quaternion[3], device)
+        self.first = len(self.terms.columns) + self.terms.pairs.shape[1]
+        self.terms = replace(self.terms, pairs=torch.cat([self.terms.pairs, pairs], 1))
 
-    def __init__(self, columns: Sequence[int], orientation: Orientation | None, device: torch.device) -> None:
-        orientation = _seen(orientation, columns, "sharing 'gait'")
-        plain = [column for column in columns if column not in orientation.quaternion]
-        super().__init__(plain, device)
-        self.terms = Terms.of(plain, list(product(orientation.quaternion, repeat=2)), device=device)
-        self.normaliser = Normaliser(len(plain) + 10, device)
-        self.velocity = plain.index(orientation.velocity[0])
-
-    def face(self, headings: Sequence[complex]) -> None:
-        """Unit vectors, or 0 for no heading."""
-        rests = torch.tensor([float(not heading) for heading in headings]).view(-1, 1, 1)
-        self.set_codes(rests, torch.stack([self._turn(complex(heading or 1)) for heading in headings]))
-
-    def _turn(self, heading: complex) -> Tensor:
-        cos, sin = heading.real, heading.imag
-        plane = slice(self.velocity, self.velocity + 2)
-        turn = torch.tensor([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
-        plain = torch.eye(len(self.terms.columns))
-        plain[plane, plane] = turn[:2, :2].T
-        return torch.block_diag(plain, (turn @ _rotation_from_products()).reshape(16, 9))
+    def set_codes(self, codes: Tensor) -> None:
+        plain = pad(self.mixing, (0, codes.shape[2])).expand(len(codes), -1, -1)
+        if codes.shape[2]:
+            turned = pad(self.to_yaw @ seen_by_body(codes[:, 0]), (self.mixing.shape[1], 0))
+            plain = torch.cat([plain[:, : self.first], turned, plain[:, self.first :]], 1)
+        self.per_skill = plain, torch.zeros_like(plain[:, :1])
 
 
-def _seen(orientation: Orientation | None, columns: Sequence[int], purpose: str) -> Orientation:
-    if orientation is None or not {*orientation.quaternion, *orientation.velocity} <= set(columns):
-        raise WurlError(f"{purpose} needs a built-in or MJCF free body that sees its orientation and velocity")
-    return orientation
+class FixedInputs(Inputs):
+    """What frozen policies read, normalised once and for all by some typical states."""
+
+    def __init__(self, terms: Terms, states: Tensor) -> None:
+        self.terms = terms
+        self.per_skill = None
+        self.normaliser = Normaliser(terms(states).shape[1], states.device)
+        self.normaliser.update(terms(states))
+
+    def update(self, state: Tensor) -> None:
+        """New statistics would change what the policies do."""
+
+    def thaw(self, policies: Frozen) -> list[Tensor]:
+        """The inverse of `freeze`, for policies that differ in their first weights and their biases alone."""
+        unit = policies if policies.squashed else policies.spanning_unit()
+        first, *later = unit.weights
+        scale = self.normaliser.scale
+        bias = unit.biases[0] + (self.normaliser.mean - unit.shift) @ first
+        weights = first * torch.where(scale > 0, 1 / scale, 0)[:, None], *(weight[:1] for weight in later)
+        return [own.clone(memory_format=torch.contiguous_format) for own in (*weights, bias, *unit.biases[1:])]
+
+
+def yaw_pairs(w: int, z: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Products [2, 3] of a quaternion's columns, and the matrix [3, 2] that makes of them the yaw's cosine and sine."""
+    return torch.tensor([[w, z, w], [w, z, z]], device=device), torch.tensor([[1, 0], [-1, 0], [0, 2.0]], device=device)
+
+
+def seen_by_body(vectors: Tensor) -> Tensor:
+    """[k, 2, 2]: from the cosine and sine of a body's yaw to the forward and leftward parts of vectors [k, 2]."""
+    x, y = vectors.unbind(1)
+    return torch.stack([vectors, torch.stack([y, -x], 1)], 2)
 
 
 def _without_heading(columns: Sequence[int], frame: Orientation, device: torch.device) -> tuple[Terms, Tensor]:
@@ -111,7 +123,7 @@ def _without_heading(columns: Sequence[int], frame: Orientation, device: torch.d
     Such a turn multiplies u = w + iz and x + iy of the quaternion by one phase, and a vector v in the plane by its
     square. So |u|², conj(u) (x + iy) and conj(u)² v stay the same.
     """
-    w, x, y, z = _seen(frame, columns, "frame 'body'").quaternion
+    w, x, y, z = frame.quaternion
     vectors = [vector for vector in (frame.velocity, *frame.offsets) if set(vector) <= set(columns)]
     plain = [column for column in columns if not any(column in part for part in (frame.quaternion, *vectors))]
     pairs = [(w, w), (z, z), (w, x), (z, y), (w, y), (z, x)]
@@ -125,14 +137,6 @@ def _without_heading(columns: Sequence[int], frame: Orientation, device: torch.d
 def heading_frame(env: BatchEnv, columns: Sequence[int]) -> tuple[list[int], Orientation]:
     """Those of the columns that a body-frame network may see: not the position, nor forces in the world's axes."""
     kept = [column for column in columns if column not in (*env.position_columns, *env.contact_columns)]
-    return kept, _seen(env.orientation, kept, "frame 'body'")
-
-
-def _rotation_from_products() -> Tensor:
-    """C [4, 4, 3, 3] with R = sum_ab q_a q_b C[a, b], from R = (w² - v·v) I + 2 v vᵀ + 2 w cross(v), q = (w, v)."""
-    eye = torch.eye(3)
-    coefficients = torch.zeros(4, 4, 3, 3)
-    coefficients[0, 0] = eye
-    coefficients[1:, 1:] = 2 * torch.einsum("ai,bj->abij", eye, eye) - torch.einsum("ab,ij->abij", eye, eye)
-    coefficients[0, 1:] = 2 * torch.linalg.cross(eye[:, None], eye[None]).mT
-    return coefficients
+    if env.orientation is None or not {*env.orientation.quaternion} <= set(kept):
+        raise WurlError("frame 'body' needs a built-in or MJCF free body that sees its orientation")
+    return kept, env.orientation

@@ -58,6 +58,40 @@ class StackedMLP(Stateful):
             own.copy_(source)
 
 
+class Pass:
+    """Rows through one ReLU network, kept for going back by hand: autograd would take a third of a small update."""
+
+    def __init__(self, inputs: Tensor, parameters: Sequence[Tensor]) -> None:
+        """`parameters` are as `matrices` gives them."""
+        depth = len(parameters) // 2
+        self.weights = parameters[:depth]
+        self.layers = [inputs]
+        for weight, bias in zip(self.weights[:-1], parameters[depth:], strict=False):
+            self.layers.append(torch.addmm(bias, self.layers[-1], weight).relu_())
+        self.output = torch.addmm(parameters[-1], self.layers[-1], self.weights[-1])
+
+    def gradients(self, slope: Tensor) -> list[Tensor]:
+        """Of the parameters, for a loss with this slope in the output."""
+        slopes = self._slopes(slope)
+        weights = [layer.T @ own for layer, own in zip(self.layers, slopes, strict=True)]
+        return [gradient[None] for gradient in weights + [own.sum(0, keepdim=True) for own in slopes]]
+
+    def slope_in_last(self, slope: Tensor, inputs: int) -> Tensor:
+        """That loss's slope in so many last inputs."""
+        return self._slopes(slope)[0] @ self.weights[0][-inputs:].T
+
+    def _slopes(self, slope: Tensor) -> list[Tensor]:
+        slopes = [slope]
+        for layer, weight in zip(self.layers[:0:-1], self.weights[:0:-1], strict=True):
+            slopes.append(torch.ops.aten.threshold_backward(slopes[-1] @ weight.T, layer, 0))
+        return slopes[::-1]
+
+
+def matrices(parameters: Iterable[Tensor]) -> list[Tensor]:
+    """Views of one network's weights and biases, outside autograd."""
+    return [parameter.detach()[0] for parameter in parameters]
+
+
 class Adam(Stateful):
     """torch's fused Adam without `torch.optim.Optimizer`, which spends two seconds importing the compiler."""
 
@@ -69,5 +103,7 @@ class Adam(Stateful):
         self.steps = [p.new_zeros(()) for p in self.parameters]
 
     def minimise(self, loss: Tensor, learning_rate: float) -> None:
-        gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, self.parameters)]
+        self.step([gradient.contiguous() for gradient in torch.autograd.grad(loss, self.parameters)], learning_rate)
+
+    def step(self, gradients: list[Tensor], learning_rate: float) -> None:
         adam(self.parameters, gradients, self.means, self.squares, [], self.steps, lr=learning_rate, **ADAM)

@@ -1,4 +1,4 @@
-"""A policy that is told where to bring the features."""
+"""A policy that takes a command: a place to bring the features to, or a velocity to move them at."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -7,74 +7,61 @@ import torch
 from torch import Tensor
 
 from wurl.skills.models.frozen import Frozen, Terms
-from wurl.skills.models.networks import StackedMLP
-from wurl.skills.models.normalisers import Normaliser
+from wurl.skills.models.inputs import seen_by_body, yaw_pairs
 from wurl.skills.models.state import Stateful
 
+TURNING = 2  # radians a second towards a heading that is a quarter turn away
 
-class CommandInputs:
-    """What a network sees: some columns of the state, the command and, if those hold the features, the way to it."""
 
-    def __init__(self, columns: list[int], features: list[int], statistics: Normaliser, standardise: bool) -> None:
-        """`statistics` are those of whole states."""
-        device = statistics.mean.device
-        self.columns = torch.tensor(columns, device=device)
-        self.features = torch.tensor(features, device=device)
-        self.statistics = statistics
-        self.standardise = standardise
-        among = (self.columns[:, None] == self.features).float()
-        is_seen = [feature in columns for feature in features]
-        self.picks = among[:, is_seen]  # [columns, features that are seen]
-        self.seen = torch.eye(len(features), device=device)[:, is_seen]
-        self.width = len(columns) + len(features) + self.seen.shape[1]
+def heading_laws(velocities: Tensor, front: Tensor) -> Tensor:
+    """[k, 2, 3]: from the cosine and sine of a body's yaw to the command that takes it along velocities [k, 2].
 
-    @property
-    def unit(self) -> Tensor:
-        """Of each feature: their common spread, so that distance keeps its shape, or else each one's own."""
-        variance = self.statistics.variance[self.features]
-        return (variance if self.standardise else variance.mean().expand_as(variance)).sqrt().float().clamp_min(1e-9)
-
-    def affine(self) -> tuple[Tensor, Tensor]:
-        """The shift and the matrix that give the inputs from those columns followed by the command."""
-        mean = self.statistics.mean
-        per_unit = torch.diag(1 / self.unit)
-        plain = torch.block_diag(torch.diag(self.statistics.scale[self.columns]), per_unit)
-        offsets = torch.cat([-self.picks, self.seen]) @ (self.seen.T @ per_unit @ self.seen)
-        return torch.cat([mean[self.columns], mean[self.features]]), torch.cat([plain, offsets], 1)
-
-    def __call__(self, state: Tensor, command: Tensor, affine: tuple[Tensor, Tensor]) -> Tensor:
-        return (torch.cat([state.index_select(-1, self.columns), command], -1) - affine[0]) @ affine[1]
-
-    @torch.no_grad()
-    def freeze(self, network: StackedMLP, observation_size: int, low: Tensor, high: Tensor) -> Frozen:
-        """One policy, of the observation followed by the command."""
-        shift, matrix = self.affine()
-        columns = [*self.columns.tolist(), *range(observation_size, observation_size + len(self.features))]
-        weights = (matrix @ network.weights[0], *(weight.clone() for weight in network.weights[1:]))
-        biases = tuple(bias.clone() for bias in network.biases)
-        return Frozen(
-            Terms.of(columns, device=low.device), shift[None, None], weights, biases, low, high, squashed=True
-        )
+    That command is the velocity as the body sees it, forward and leftward, and a turn that brings the
+    direction `front` [2] of the body towards it.
+    """
+    moves = seen_by_body(velocities)
+    astray = moves @ torch.stack([-front[1], front[0]])[:, None]
+    return torch.cat([moves, TURNING * torch.nn.functional.normalize(astray, dim=1)], 2)
 
 
 @dataclass
 class Steerable(Stateful):
-    saved = ("policy", "places")
+    saved = ("policy", "candidates", "bounds", "compass", "front")
 
-    policy: Frozen  # of the observation followed by the command
-    places: Tensor  # [n, d]: commands spread evenly over what it has reached
+    policy: Frozen  # of the observation followed by the command, whose columns are the last that it reads
+    candidates: Tensor  # [n, d]: commands for skills, of which any leading ones are spread over what it has learned
+    bounds: Tensor  # [2, d]: of what it has learned
+    # The w and z columns of a free body whose skills keep a heading. Its candidates are then velocities in the world.
+    compass: tuple[int, ...] = ()
+    front: tuple[float, ...] = ()  # the direction, forward and leftward, in which that body goes best
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(Frozen.none(), torch.empty(0), torch.empty(0))
 
     def to(self, device: torch.device) -> Self:
-        return type(self)(self.policy.to(device), self.places.to(device))
+        return replace(self, **{name: getattr(self, name).to(device) for name in ("policy", "candidates", "bounds")})
 
     def skills(self, commands: Tensor) -> Frozen:
-        """A skill for each of the commands [k, d], which goes into its first biases."""
-        policy = self.policy
-        count, width = commands.shape
-        first = policy.weights[0]
-        commanded = policy.biases[0] + (commands[:, None] - policy.shift[..., -width:]) @ first[:, -width:]
-        weights = tuple(layer.expand(count, -1, -1) for layer in (first[:, :-width], *policy.weights[1:]))
-        biases = (commanded, *(layer.expand(count, -1, -1) for layer in policy.biases[1:]))
-        terms = replace(policy.terms, columns=policy.terms.columns[:-width])
-        shift = policy.shift[..., :-width].expand(count, -1, -1)
-        return replace(policy, terms=terms, shift=shift, weights=weights, biases=biases)
+        """A skill for each of the commands [k, d], which is folded into its first layer."""
+        policy = self.policy[torch.zeros(len(commands), dtype=torch.long, device=commands.device)]
+        columns, pairs, triples = policy.terms.parts
+        first = len(columns) - self.bounds.shape[1]
+        sizes = [first, len(columns) - first, pairs.shape[1], triples.shape[1]]
+        weights = list(policy.weights[0].split(sizes, 1))
+        shifts = list(policy.shift.split(sizes, 2))
+        of_command = weights.pop(1)
+        centre = shifts.pop(1)
+        if self.compass:
+            more, to_yaw = yaw_pairs(self.compass[0], self.compass[1], commands.device)
+            pairs = torch.cat([pairs, more], 1)
+            weights.insert(2, to_yaw @ heading_laws(commands, commands.new_tensor(self.front)) @ of_command)
+            shifts.insert(2, commands.new_zeros(len(commands), 1, len(to_yaw)))
+        constant = 0 if self.compass else commands[:, None]
+        return replace(
+            policy,
+            terms=Terms(columns[:first], pairs, triples),
+            shift=torch.cat(shifts, 2),
+            weights=(torch.cat(weights, 1), *policy.weights[1:]),
+            biases=(policy.biases[0] + (constant - centre) @ of_command, *policy.biases[1:]),
+        )

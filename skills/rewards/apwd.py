@@ -1,13 +1,11 @@
 """The amortised projected Wasserstein distance as a reward. Each group of steps is measured as one sample."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
 from wurl.estimators.coupling import Coupling, random_directions
 from wurl.skills.rewards.base import Reward, RewardConfig, Steps, Widths
-from wurl.skills.rewards.sketches import pair_distances, resample
+from wurl.skills.rewards.sketches import pair_distances, resample, soft_minimum
 
 
 class APWD(Reward):
@@ -15,10 +13,7 @@ class APWD(Reward):
 
     def __init__(self, config: RewardConfig, widths: Widths, generator: torch.Generator) -> None:
         super().__init__(config, widths, generator)
-        soft = config.neighbours, config.sharpness
-        self.neighbours, self.sharpness = {"soft": soft, "min": (1, 0), "mean": (2**31, 0)}[config.aggregate]
-        # From the best shift [k, d] of each skill alone to the best that they can make together.
-        self.tie: Callable[[Tensor], Tensor] = lambda shifts: shifts
+        self.neighbours, self.sharpness = soft_minimum(config)
 
     @staticmethod
     def pays_for_moves(config: RewardConfig) -> bool:
@@ -50,4 +45,4 @@ class APWD(Reward):
         points = after.clone().requires_grad_()
         distance = Coupling(points[:, :, None], everyone[neighbours], directions).total_cost()
         (gradient,) = torch.autograd.grad((weights * distance).sum(), points)
-        return ((after - steps.before) * self.tie(gradient.sum((1, 2)))[:, None, None]).sum(-1)
+        return ((after - steps.before) * gradient.sum((1, 2))[:, None, None]).sum(-1)

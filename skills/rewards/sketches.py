@@ -1,5 +1,7 @@
 """Cheap distances between skills, from small even samples of their features."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -11,6 +13,12 @@ DIRECTIONS = 12  # where a choice hangs on one estimate
 CPU_CHUNK = 2**21  # numbers held at once
 GPU_CHUNK = 2**27
 HARDLY = 0.02  # of the widest distance
+
+
+def soft_minimum(options: Any) -> tuple[int, float]:
+    """How many neighbours count, and the power by which their weights fall with distance."""
+    soft = options.neighbours, options.sharpness
+    return {"soft": soft, "min": (1, 50), "mean": (2**31, 0)}[options.aggregate]
 
 
 def resample(points: Tensor, count: int) -> Tensor:

@@ -9,9 +9,10 @@ from wurl.skills.models.state import Stateful
 
 
 class Budget:
-    """Environment steps, or seconds inside `running`."""
+    """Environment steps, or seconds inside `running`. `stretch` may add up to `overtime` more steps."""
 
-    def __init__(self, steps: int | None, minutes: float | None) -> None:
+    def __init__(self, steps: int | None, minutes: float | None, overtime: int = 0) -> None:
+        self.most_steps = (steps or 0) + overtime
         self.allowed_steps = steps
         self.allowed_seconds = 60 * (minutes or 0)
         self.steps = 0
@@ -38,11 +39,20 @@ class Budget:
         """The share that is spent, from 0 to 1."""
         return min(1, self.steps / self.allowed_steps if self.allowed_steps else self.seconds / self.allowed_seconds)
 
+    @property
+    def may_stretch(self) -> bool:
+        return self.allowed_steps is not None and self.allowed_steps < self.most_steps
+
+    def stretch(self, progress: float) -> None:
+        """Grow until the steps so far are only that share."""
+        self.allowed_steps = min(self.most_steps, max(self.allowed_steps or 0, round(self.steps / progress)))
+
     def state_dict(self) -> dict[str, Any]:
-        return {"steps": self.steps, "seconds": self.seconds}
+        return {"steps": self.steps, "seconds": self.seconds, "allowed_steps": self.allowed_steps}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         self.steps = saved["steps"]
+        self.allowed_steps = saved["allowed_steps"]
         self._spent = saved["seconds"]
 
 

@@ -40,12 +40,12 @@ def collect(
     return Rollout(*(torch.stack(field, 1).to(device, non_blocking=True) for field in zip(*transitions, strict=True)))
 
 
-def collect_episodes(env: BatchEnv, policy: Policy) -> Rollout:
+def collect_episodes(env: BatchEnv, policy: Policy, device: torch.device | None = None) -> Rollout:
     """Step until every simulation has finished the episode that it has just begun."""
     parts = []
-    finished = env.never
+    finished = env.never.to(device or env.device)
     for start in range(0, env.time_limit, 25):
-        parts.append(collect(env, policy, min(25, env.time_limit - start)))
+        parts.append(collect(env, policy, min(25, env.time_limit - start), device=device))
         finished = finished | parts[-1].done.any(1)
         if finished.all():
             break
@@ -57,6 +57,27 @@ def stagger(env: BatchEnv) -> None:
     env.reset()
     golden_ratio_steps = torch.arange(env.size, device=env.device) * 0.618034 % 1  # even within any run of rows
     env.age = (golden_ratio_steps * env.time_limit).long()
+
+
+def held(behaviour: Policy, steps: int) -> Policy:
+    """Each action for so many steps."""
+    waiting: list[Tensor] = []
+
+    def act(state: Tensor) -> Tensor:
+        if not waiting:
+            waiting.extend([behaviour(state)] * steps)
+        return waiting.pop()
+
+    return act
+
+
+def in_strides(rollout: Rollout, steps: int) -> Rollout:
+    """One transition for every so many, which stops short where an episode ends among them."""
+    done = rollout.done.unflatten(1, (-1, steps))
+    last = torch.where(done.any(2), done.int().argmax(2), steps - 1)
+    last += torch.arange(0, rollout.done.shape[1], steps, device=last.device)
+    rows = torch.arange(len(last), device=last.device)[:, None]
+    return Rollout(rollout.state[:, ::steps], *(field[rows, last] for field in rollout[1:]))
 
 
 class Collector:
@@ -92,10 +113,13 @@ class Collector:
     def to_env(self, action: Tensor) -> Tensor:
         return scale_action(action, self.low, self.high).clamp(self.low, self.high)
 
-    def collect(self, behaviour: Policy, steps: int) -> Rollout:
-        """Carry on from where the simulations are."""
-        self.budget.steps += steps * self.env.size
-        return collect(self.env, behaviour, steps, self.to_env, self.end_at_falls, self.device)
+    def collect(self, behaviour: Policy, steps: int, repeat: int = 1) -> Rollout:
+        """Carry on from where the simulations are. A transition is one action, held for `repeat` steps."""
+        self.budget.steps += steps * repeat * self.env.size
+        rollout = collect(
+            self.env, held(behaviour, repeat), steps * repeat, self.to_env, self.end_at_falls, self.device
+        )
+        return in_strides(rollout, repeat) if repeat > 1 else rollout
 
     def play(self, policy: Policy) -> tuple[Tensor, Tensor]:
         """An episode's length from a fresh start: features [simulations, time, d], and the share before any fall."""

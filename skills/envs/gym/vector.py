@@ -19,18 +19,23 @@ from wurl.skills.envs.base import BatchEnv, Outcome, named_columns, unbounded
 from wurl.skills.envs.gym.flat import make_flat
 from wurl.skills.envs.gym.seeding import global_state
 from wurl.skills.envs.gym.shard import Shard, measure
-from wurl.skills.envs.gym.worker import Worker
+from wurl.skills.envs.gym.worker import Here, Worker
 
 POSITION = {"info:x_position": "x", "info:y_position": "y"}  # as Gymnasium's MuJoCo tasks give it
 WORTH_A_PROCESS = 1.5e-3  # seconds of stepping for each message to it
+WORTH_IT_IN_TRAINING = 4e-4  # which is long enough to repay its start
 
 
 class VectorEnv(BatchEnv):
     """Observations are flattened. Each simulation has its own seed, so the number of processes changes no result."""
 
-    def __init__(self, name: str, kwargs: dict[str, Any], size: int, seed: int, measures: Sequence[str]) -> None:
+    def __init__(
+        self, name: str, kwargs: dict[str, Any], size: int, seed: int, measures: Sequence[str], aside: bool = False
+    ) -> None:
+        """With `aside`, this process steps none itself if it can help it, and so is free to learn meanwhile."""
         super().__init__(size, seed)
         self.name = name
+        self.releases_gil = aside
         self.workers: list[Worker] = []
         with make_flat(name, kwargs) as spare:
             seconds = self._try_out(spare, measures)
@@ -38,15 +43,23 @@ class VectorEnv(BatchEnv):
         self.shard_arguments = name, kwargs, self.measures, self.resting_reward
         # A daemon, such as Dask's worker, may have no children.
         cores = 1 if multiprocessing.current_process().daemon else len(usable_cores())
-        processes = max(1, min(cores, int(size * seconds / WORTH_A_PROCESS)))
+        processes = max(1, min(cores, int(size * seconds / (WORTH_IT_IN_TRAINING if aside else WORTH_A_PROCESS))))
         self.share = math.ceil(size / processes)
-        if self.share < size and not self._start_workers():
+        own = 0 if aside and cores > 1 else self.share
+        if own < size and not self._start_workers(own):
             for worker in self.workers:
                 worker.close()
             self.workers = []
-            self.share = size
-        self.shard = Shard(*self.shard_arguments, self.share)
+            self.share = own = size
+        self.shards: list[Here | Worker] = [Here(*self.shard_arguments, own)] if own else []
+        self.shards += self.workers
         self.reseed()
+
+    @property
+    def first_env(self) -> gymnasium.Env:
+        """Unless it was made `aside`."""
+        assert isinstance(self.shards[0], Here)
+        return self.shards[0].shard.envs[0]
 
     def _try_out(self, env: gymnasium.Env, measures: Sequence[str]) -> float:
         """Take one step at rest, twice from the same seed. The result is the seconds that it takes."""
@@ -58,11 +71,11 @@ class VectorEnv(BatchEnv):
         times = []
         results = []
         for _ in range(2):
-            _, first_info = env.reset(seed=0)
+            env.reset(seed=0)
             start = time.perf_counter()
             observation, reward, _, _, info = env.step(self.middle)
             times.append(time.perf_counter() - start)
-            position = [name for name in POSITION if name.removeprefix("info:") in first_info]
+            position = [name for name in POSITION if name.removeprefix("info:") in info]
             self.measures = {name: measure(env, info, name) for name in (*position, *measures)}
             results.append(np.concatenate([observation, *self.measures.values()]))
         self.resting_reward = float(reward)
@@ -82,7 +95,7 @@ class VectorEnv(BatchEnv):
         for name, value in self.measures.items():
             self.column_names += [f"{name}[{column}]" for column in range(len(value))]
 
-    def _start_workers(self) -> bool:
+    def _start_workers(self, own: int) -> bool:
         """False if the environment cannot be made in another process, or differs there, as after a monkeypatch."""
 
         def first_step() -> np.ndarray:
@@ -91,7 +104,7 @@ class VectorEnv(BatchEnv):
 
         spare = Shard(*self.shard_arguments, 1)
         try:
-            for first in range(self.share, self.size, self.share):
+            for first in range(own, self.size, self.share):
                 self.workers.append(Worker(*self.shard_arguments, min(self.share, self.size - first)))
             for message in (("reset", {0: 0}), ("step", self.middle[None])):
                 self.workers[0].send(*message)
@@ -104,11 +117,10 @@ class VectorEnv(BatchEnv):
             spare.close()
 
     def _ask(self, method: str, parts: list[Any]) -> Tensor:
-        busy = [(worker, part) for worker, part in zip(self.workers, parts[1:], strict=True) if len(part)]
-        for worker, part in busy:
-            worker.send(method, part)
-        own = getattr(self.shard, method)(parts[0])
-        rows = np.array(own + [row for worker, _ in busy for row in worker.receive()])
+        busy = [(shard, part) for shard, part in zip(self.shards, parts, strict=True) if len(part)]
+        for shard, part in busy:
+            shard.send(method, part)
+        rows = np.concatenate([shard.receive() for shard, _ in busy])
         finite = np.isfinite(rows[:, : len(self.column_names)]).all(0)
         if not finite.all():
             column = finite.argmin()
@@ -118,7 +130,7 @@ class VectorEnv(BatchEnv):
         return self._tensor(rows)
 
     def _start(self, seeds: dict[int, int | None], method: str = "reset") -> Tensor:
-        parts: list[dict[int, int | None]] = [{} for _ in range(1 + len(self.workers))]
+        parts: list[dict[int, int | None]] = [{} for _ in self.shards]
         for row, seed in seeds.items():
             parts[row // self.share][row % self.share] = seed
         return self._ask(method, parts)
@@ -149,9 +161,8 @@ class VectorEnv(BatchEnv):
         self.reset()
 
     def close(self) -> None:
-        for worker in self.workers:
-            worker.close()
-        self.shard.close()
+        for shard in self.shards:
+            shard.close()
 
 
 def _inward(bound: np.ndarray, inside: float) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A shard in a process of its own. This imports no torch, so workers start fast."""
 
 import atexit
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -12,6 +13,22 @@ from wurl.processes import Child, ChildDiedError
 from wurl.skills.envs.gym.shard import Shard
 
 _shard: Shard  # in a worker's process
+
+
+class Here:
+    """A shard in this process, with a worker's methods."""
+
+    def __init__(self, *arguments: Any) -> None:
+        self.shard = Shard(*arguments)
+
+    def send(self, method: str, argument: Any) -> None:
+        self.call = partial(getattr(self.shard, method), argument)
+
+    def receive(self) -> np.ndarray:
+        return np.array(self.call())
+
+    def close(self) -> None:
+        self.shard.close()
 
 
 class Worker:
@@ -27,12 +44,12 @@ class Worker:
     def send(self, method: str, argument: Any) -> None:
         self.child.send(_call_shard, method, argument)
 
-    def receive(self) -> list[np.ndarray]:
+    def receive(self) -> np.ndarray:
         try:
             if self.starting:  # waiting only now lets all workers start at once
                 self.child.receive()
                 self.starting = False
-            return list(self.child.receive())
+            return self.child.receive()
         except ChildDiedError as error:
             raise WurlError(f"a process that was stepping {self.name} died") from error
 

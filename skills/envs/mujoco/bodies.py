@@ -56,7 +56,6 @@ class Walker2d(StockBody):
     reset_noise = 5e-3
     control_cost = 1e-3
     healthy_reward = 1.0
-    coarse_substeps = 2
 
     def _observed_after_qpos(self) -> list[np.ndarray]:
         return [self.qvel.clip(-10, 10)]
@@ -91,7 +90,6 @@ class FreeBody(StockBody):
 class Ant(FreeBody):
     model_file = "ant.xml"
     frame_skip = 5
-    coarse_substeps = 3  # more give faster gaits, which fall when switched
     reset_noise = 0.1
     normal_velocity_noise = True
     control_cost = 0.5
@@ -122,6 +120,7 @@ class PaperAnt(Ant):
     contact_bodies = slice(None)
     has_contact_cost = False
     gear = 30
+    coarse_substeps = 3
 
     def _spec(self) -> mujoco.MjSpec:
         spec = super()._spec()

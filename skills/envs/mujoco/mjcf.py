@@ -18,6 +18,7 @@ from wurl.skills.envs.mujoco.names import entry_names, model_name, names_of
 from wurl.skills.envs.mujoco.robot import Robot
 
 CONTROL_PERIOD = 0.04  # seconds
+FROUDE = 0.5  # speed² / (g height), at which animals change from a walk to a run
 CROUCH = 0.45  # of the standing height, below which the body has fallen
 
 
@@ -35,8 +36,7 @@ class Mjcf(Robot):
         self.noisy_qpos = np.isin(range(model.nq), model.jnt_qposadr[model.jnt_type == HINGE])
         self.activations = slice(None if options.activations else 0)
         super().__init__(model, size, seed, anatomy)
-        own = [*anatomy.qpos, *(model.nq + entry for entry in anatomy.qvel)]
-        self.own_columns = own + [model.nq + model.nv + entry for entry in anatomy.act[self.activations]]
+        self.own_columns += [model.nq + model.nv + entry for entry in anatomy.act[self.activations]]
 
         self.ground = Ground(model, anatomy)
         self.stance = stance = stance_on(self.ground, anatomy.root)
@@ -47,6 +47,15 @@ class Mjcf(Robot):
         self.min_height = usual_height if options.min_height is None else options.min_height
         self.follows_ground = options.min_height is None and can_sink and not self.ground.is_flat
         self.max_tilt = options.max_tilt or (60 if anatomy.position else 180)
+
+    @property
+    def top_speed(self) -> float:
+        """Where a walk would become a run. Servos of unlimited force describe no machine, so they have none."""
+        model = self.model
+        is_limited = (
+            model.actuator_forcelimited.any() or model.jnt_actfrclimited.any() or not model.actuator_biastype.any()
+        )
+        return round((FROUDE * 9.81 * self.standing_height) ** 0.5, 2) if is_limited else 0
 
     @property
     def arguments(self) -> dict[str, Any]:

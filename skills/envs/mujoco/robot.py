@@ -23,7 +23,7 @@ class Robot(BatchEnv):
 
     releases_gil = True
     frame_skip: int
-    coarse_substeps: int | None = None  # in place of frame_skip
+    coarse_substeps: int | None = None  # if not the fewest that are short enough
     reset_noise: float
     noisy_qpos: np.ndarray | bool = True  # the entries that get that noise
     normal_velocity_noise = False
@@ -48,6 +48,9 @@ class Robot(BatchEnv):
         self.action_space = spaces.Box(*model.actuator_ctrlrange.T.astype(np.float32))
         self.position_columns = range(width, width + hidden) if hidden else anatomy.position
         self.contact_columns = range(width - contact_size, width)
+        # Its own pose and speeds, from which the rest of it follows.
+        own = [*anatomy.qpos, *(model.nq + entry for entry in anatomy.qvel)]
+        self.own_columns = [entry - hidden for entry in own if entry >= hidden]
         if anatomy.is_free:
             turn = anatomy.qpos[3] - hidden
             velocity = model.nq + anatomy.qvel[0] - hidden
@@ -98,7 +101,7 @@ class Robot(BatchEnv):
 
     @property
     def _coarsen(self) -> Callable[[Simulator], mujoco.MjModel | None]:
-        return partial(trials.coarsened, substeps=self.coarse_substeps or self.frame_skip)
+        return partial(trials.coarsened, substeps=self.coarse_substeps)
 
     def _observe(self) -> None:
         parts = [self.qpos[:, self.hidden :], *self._observed_after_qpos(), self.qpos[:, : self.hidden]]

@@ -12,8 +12,9 @@ LONGEST_COARSE_STEP = 0.0101  # seconds
 EULER = mujoco.mjtIntegrator.mjINT_EULER  # evaluates the dynamics once a substep, and Runge-Kutta four times
 
 
-def coarsened(simulator: Simulator, substeps: int, integrator: mujoco.mjtIntegrator = EULER) -> mujoco.MjModel:
-    """The model with so many substeps in a control step."""
+def coarsened(simulator: Simulator, substeps: int | None, integrator: mujoco.mjtIntegrator = EULER) -> mujoco.MjModel:
+    """The model with so many substeps in a control step, or else as few as may be."""
+    substeps = substeps or min(simulator.frame_skip, math.ceil(simulator.control_period / LONGEST_COARSE_STEP))
     model = copy.copy(simulator.model)
     model.opt.integrator = integrator
     model.opt.timestep *= simulator.frame_skip / substeps
