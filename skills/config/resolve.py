@@ -39,7 +39,7 @@ def resolve_library(options: Pretraining, survey: Survey) -> Pretraining:
         defaults = _for_steering(options, survey, own, steering, skills)
     if options.steps and (steering == "velocities" or (survey.dynamics and survey.dynamics.body)):
         # A smaller budget gets fewer simulations, not fewer updates.
-        chosen = Pretraining.model_construct(**defaults | given)
+        chosen = options.model_copy(update=defaults | given)
         most = options.steps // (chosen.rollout_steps * chosen.action_repeat * derived.UPDATES)
         defaults["simulations"] = min(chosen.simulations, max(derived.FEWEST_SIMULATIONS, most))
     # Neither the steps nor the simulations depend on the machine, so a run means the same everywhere.
