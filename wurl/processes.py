@@ -38,8 +38,12 @@ def _allowed_cores() -> list[int]:
 def collect_less() -> None:
     """The libraries' imports make a million lasting objects, and each full collection walks through them all."""
     gc.set_threshold(5000, 10, 1000)
-    # Triton, which torch loads for a GPU, would report its frozen objects as leaks.
-    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
+    atexit.register(_freeze)
+
+
+def _freeze() -> None:
+    if "triton" not in sys.modules:  # which torch loads for a GPU, and which would report frozen objects as leaks
+        gc.freeze()
 
 
 def process_tag(pid: int | None = None, running_at: float | None = None) -> str:
