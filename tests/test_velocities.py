@@ -90,10 +90,12 @@ def test_one_actor_of_a_baseline_has_that_symmetry_too():
 
 
 def test_the_budget_grows_only_for_a_body_that_keeps_falling():
-    def steps(env):
-        return grow(env=env, **UNTRAINED | {"episode_steps": 300, "steps": 40_000}, overtime=40_000).budget.steps
+    def more_steps(env):
+        given = UNTRAINED | {"env": env, "episode_steps": 300, "steps": 20_000}
+        return grow(**given, overtime=20_000).budget.steps - grow(**given).budget.steps
 
-    assert steps("Swimmer-v5") < 50_000 < 60_000 < steps("Humanoid-v5")
+    assert more_steps("Swimmer-v5") == 0
+    assert more_steps("Humanoid-v5") > 10_000
 
 
 def test_a_named_position_serves_for_features_cards_and_goals():
