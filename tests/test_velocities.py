@@ -91,7 +91,7 @@ def test_one_actor_of_a_baseline_has_that_symmetry_too():
 
 def test_the_budget_grows_only_for_a_body_that_keeps_falling():
     def more_steps(env):
-        given = UNTRAINED | {"env": env, "episode_steps": 300, "steps": 20_000}
+        given = UNTRAINED | {"env": env, "episode_steps": 300, "steps": 40_000}
         return grow(**given, overtime=20_000).budget.steps - grow(**given).budget.steps
 
     assert more_steps("Swimmer-v5") == 0
