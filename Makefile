@@ -25,5 +25,6 @@ install: $(VENV)/installed
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	$(BIN)/pip install --quiet --constraint constraints.txt --no-deps dm_control
+	@# Without labmaze, which has no build for this Python, and without OpenVINO's telemetry.
+	$(BIN)/pip install --quiet --constraint constraints.txt --no-deps dm_control openvino
 	touch $@

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import numpy as np
 import onnxruntime
-import torch
 from common import Table
 
 from wurl.registry import bundles
@@ -20,9 +19,10 @@ def microseconds(call: Callable[[], object], number: int) -> float:
 
 
 def row(name: str, count: int) -> list[float]:
-    config = resolved(Pretraining(env=name, skills=count, device="cpu"))
-    env, learner = make_env(name, {}, 1, 0), Growth(config).sharing.next_learner(range(count))
-    skills = learner.freeze(torch.tensor(env.action_space.low), torch.tensor(env.action_space.high))
+    config = resolved(Pretraining(env=name, skills=count, steps=40_000, device="cpu"))
+    growth = Growth(config)
+    growth.train_stage()
+    env, skills = make_env(name, {}, 1, 0), growth.skills
     library, settings = bundles.build_library(skills, config, env), onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
     whole, single = (

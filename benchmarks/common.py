@@ -19,15 +19,19 @@ SEEDS = [101, 102, 103]  # never used for tuning
 FIVE_SEEDS = [*SEEDS, 104, 105]
 
 
-def arguments(about: str | None, rows: Iterable[str]) -> argparse.Namespace:
+def parser(about: str | None, rows: Iterable[str]) -> argparse.ArgumentParser:
     names = list(rows)
-    parser = argparse.ArgumentParser(description=about)
-    parser.add_argument("--rows", nargs="+", choices=names, default=names)
-    parser.add_argument("--seeds", type=int, help="how many, from 101 on, in place of each row's own number")
-    parser.add_argument("--first", type=int, default=0, help="how many of them to skip, where runs are shared out")
-    parser.add_argument("--minutes", type=float, help="in place of each row's own budget")
-    parser.add_argument("--steps", type=int, help="likewise")
-    return parser.parse_args()
+    flags = argparse.ArgumentParser(description=about)
+    flags.add_argument("--rows", nargs="+", choices=names, default=names)
+    flags.add_argument("--seeds", type=int, help="how many, from 101 on, in place of each row's own number")
+    flags.add_argument("--first", type=int, default=0, help="how many of them to skip, where runs are shared out")
+    flags.add_argument("--minutes", type=float, help="in place of each row's own budget")
+    flags.add_argument("--steps", type=int, help="likewise")
+    return flags
+
+
+def arguments(about: str | None, rows: Iterable[str]) -> argparse.Namespace:
+    return parser(about, rows).parse_args()
 
 
 def compare(row: str, chosen: argparse.Namespace, **options: Any) -> dict[str, Any]:

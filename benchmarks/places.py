@@ -88,7 +88,7 @@ for row in chosen.rows:
     control = ""
     for seed in SEEDS[chosen.first : chosen.seeds]:
         options = {"env": name, "seed": seed, "episodes": 3, "name": f"places-{row}"} | OPTIONS.get(row, {})
-        result = LibraryJob.execute(Pretraining.parse(options))
+        result = LibraryJob.execute(Pretraining.parse(options), reuse=True)
         library = wurl.load(result["reference"])
         env = gymnasium.wrappers.FlattenObservation(gymnasium.make(name))
         scores = apart(env, [partial(library.act, skill=skill) for skill in range(10)], steps, columns)

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from wurl.pipeline.cli.commands import COMMANDS
 from wurl.skills.config.environments import ENVIRONMENTS
-from wurl.skills.config.findings import Survey
+from wurl.skills.config.findings import Fit, Survey
 from wurl.skills.config.guided import Evolving, Exploring, Guided, Imitating, TrustRegionTraining
 from wurl.skills.config.methods import LEARNERS, METHODS
 from wurl.skills.config.options import ControllerTraining, OnPolicy, Pretraining, RobotModel, Route, Running, Training
 from wurl.skills.config.parsing import Options, spelled
-from wurl.skills.config.resolve import resolve_controller, resolve_policy
-from wurl.skills.envs.survey import resolved
+from wurl.skills.config.resolve import resolve_policy
+from wurl.skills.envs.survey import resolved, resolved_controller
 
 OTHER = Survey("other", [])
 POINTS = [env for env, known in ENVIRONMENTS.items() if known.skills.always]
@@ -87,10 +87,14 @@ for env in ("wurl/FreeRun-v0", "Ant-v5"):
     }
     presets(f"Presets for each method on {env}", dict(changed), {"env", "name", "method"}, only_varying=True)
 tasks = {
-    task: resolve_controller(ControllerTraining(library="x", task=task), Route(env=""), "x", OTHER)
-    for task in [*(known.task for known in ENVIRONMENTS.values() if known.task), "other"]
+    task: resolved_controller(ControllerTraining(library="x", task=task), Route(), Fit())
+    for task in [*(known.task for known in ENVIRONMENTS.values() if known.task), "Pendulum-v1", "Reacher-v5"]
 }
-presets("Presets for controllers", dict(tasks), {"task", "name", "library"})
+presets(
+    "Presets for controllers, and what a survey gives",
+    dict(tasks),
+    {"task", "name", "library"},
+)
 for model, required in ((Exploring, {}), (Imitating, {"demos": ""}), (TrustRegionTraining, {})):
     envs = [env for env, known in ENVIRONMENTS.items() if model.method in known.policies]
     configs = {env: resolve_policy(model(env=env, **required), OTHER) for env in [*envs, "other"]}

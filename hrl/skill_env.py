@@ -1,13 +1,12 @@
 """Skills as the actions of a batched environment."""
 
 from collections import deque
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from wurl.hrl.library import Skills, check_task
+from wurl.hrl.library import Skills
 from wurl.skills.envs.base import BatchEnv, Outcome
 
 
@@ -18,17 +17,9 @@ class SkillEnv(BatchEnv):
     `guidance` adds that much reward for each unit of the task's own measure of progress, where it has one.
     """
 
-    def __init__(
-        self,
-        task: BatchEnv,
-        skills: Skills,
-        horizon: int,
-        discount: float = 1,
-        guidance: float = 0,
-        columns: Sequence[int] = (),
-    ) -> None:
+    def __init__(self, task: BatchEnv, skills: Skills, horizon: int, discount: float = 1, guidance: float = 0) -> None:
+        """The skills read the task's whole observation."""
         super().__init__(task.size, 0)
-        self.columns = check_task(skills, task.observation_space, task.declared_actions, columns)
         self.task = task
         self.skills = skills
         self.horizon = horizon
@@ -50,10 +41,11 @@ class SkillEnv(BatchEnv):
         total = earned = gained = self.no_reward
         terminated = truncated = fallen = self.never
         duration = torch.zeros_like(self.age)
+        success = self.unknown
         running = ~self.never
         for step in range(self.horizon):
             before = task.progress
-            outcome = task.step(task.as_action(self.skills.act(task.state.numpy()[:, self.columns], numbers)))
+            outcome = task.step(task.as_action(self.skills.act(task.observation.numpy(), numbers)))
             gain = task.progress - before
             reward = torch.add(outcome.reward, gain, alpha=self.guidance)
             total = torch.add(total, reward * running, alpha=self.discount**step)
@@ -61,13 +53,14 @@ class SkillEnv(BatchEnv):
             earned = torch.addcmul(earned, outcome.reward, running)
             gained = torch.addcmul(gained, gain, running)
             self.state = torch.where(running[:, None], task.state, self.state)
+            success = torch.where(running, outcome.success, success)
             terminated = terminated | (running & outcome.terminated)
             truncated = truncated | (running & outcome.truncated)
             fallen = fallen | (running & outcome.fallen)
             running = ~(terminated | truncated)
             task.reset(outcome.terminated | outcome.truncated)  # a simulation that is over idles in a spare episode
         self.terms.append(torch.stack([earned, self.guidance * gained]))
-        return Outcome(total, terminated, truncated, fallen, duration)
+        return Outcome(total, terminated, truncated, fallen, duration, success)
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"task": self.task.state_dict()}

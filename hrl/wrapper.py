@@ -8,13 +8,15 @@ import numpy as np
 from gymnasium import spaces
 
 from wurl.errors import WurlError
-from wurl.hrl.library import Skills, check_task
+from wurl.hrl.library import Interface, Skills, match_columns
+from wurl.skills.envs.gym.flat import column_names
 
 
 class SkillWrapper(gymnasium.Wrapper):
     """Action i runs skill i for `horizon` steps, or to the episode's end, and earns the sum of their rewards.
 
-    The skills see `skill_columns` of the flat observation, or its first ones. `info["steps"]` is how long one ran.
+    The skills see `skill_columns` of the flat observation; or the entry of a Dict that fits them, or the first columns
+    of a Box. `info["steps"]` is how long one ran.
     """
 
     def __init__(
@@ -23,7 +25,9 @@ class SkillWrapper(gymnasium.Wrapper):
         super().__init__(env)
         if not isinstance(horizon, int | np.integer) or horizon < 1:
             raise WurlError(f"horizon must be a whole number of at least 1; got {horizon!r}")
-        self.columns = np.array(check_task(library, env.observation_space, env.action_space, skill_columns))
+        task = Interface(column_names(env.observation_space), env.action_space)
+        first = None if isinstance(env.observation_space, spaces.Dict) else 0
+        self.columns = np.array(match_columns(Interface.of(library), task, skill_columns, lambda firsts: first))
         self.library = library
         self.horizon = horizon
         self.action_space = spaces.Discrete(len(library))

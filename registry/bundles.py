@@ -8,6 +8,8 @@ import torch
 from gymnasium import spaces
 
 from wurl.errors import WurlError
+from wurl.hrl.controller import Trained
+from wurl.hrl.repertoire import Source
 from wurl.registry import graphs
 from wurl.registry.exports import bare
 from wurl.registry.protos import rewritten
@@ -77,15 +79,29 @@ def steerable_of(library: Library) -> Steerable | None:
     )
 
 
-def build_controller(chooser: Frozen, library: Library, config: ControllerTraining, task: BatchEnv) -> Controller:
+def source_of(library: Library) -> Source:
+    metadata = library.metadata
+    return Source(skills_of(library), steerable_of(library), metadata.get("commands", []), metadata["frame"])
+
+
+def playable(policies: Frozen, task: BatchEnv) -> Library:
+    """Policies of a task's observation, as a library."""
+    metadata = _metadata("library", None, {}, task)
+    metadata["skills"] = [{"skill": number} for number in range(len(policies))]
+    return open_model(graphs.library_model(policies, metadata).SerializeToString())
+
+
+def build_controller(trained: Trained, library: Library, config: ControllerTraining, task: BatchEnv) -> Controller:
     metadata = _metadata("controller", config.task, config.task_kwargs, task) | {
+        "learner": config.learner,
         "horizon": config.horizon,
-        "skill_columns": list(config.skill_columns or range(library.observation_size)),
+        "skill_columns": list(config.skill_columns),
         "library": library.origin and str(library.origin),
         "library_sha256": library.sha256,
         "skills": library.metadata["skills"],
+        "extras": trained.extras,
     }
-    return open_model(graphs.controller_model(chooser, skills_of(library), metadata).SerializeToString())
+    return open_model(graphs.controller_model(trained.chooser, trained.policies, metadata).SerializeToString())
 
 
 def build_policy(policy: Frozen, config: Guided, env: BatchEnv) -> Policy:
@@ -130,14 +146,15 @@ def check_policy(model: Policy, policy: Frozen, observations: np.ndarray) -> Non
     _check_actions(model.act(observations), _in_torch(policy, observations), model.action_space, "policy")
 
 
-def check_controller(controller: Controller, chooser: Frozen, library: Library, observations: np.ndarray) -> None:
+def check_controller(controller: Controller, trained: Trained, observations: np.ndarray) -> None:
     actions, state = controller.act(observations)
-    scores = _in_torch(chooser, observations)
+    scores = _in_torch(trained.chooser, observations)
     chosen = state[:, 0]
     if not np.allclose(scores[np.arange(len(chosen)), chosen], scores.max(1), atol=1e-3):
         raise WurlError("the exported controller picks other skills than the trained one; nothing was registered")
-    expected = library.act(observations[:, controller.metadata["skill_columns"]], chosen)
-    _check_actions(actions, expected, library.action_space, "controller")
+    for number in np.unique(chosen):
+        expected = _in_torch(trained.policies[number : number + 1], observations[chosen == number])
+        _check_actions(actions[chosen == number], expected, controller.action_space, "controller")
 
 
 def _in_torch(policy: Frozen, observations: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Frozen policies as ONNX graphs. They are built by hand, which takes a millisecond and embeds no local path."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -9,15 +8,18 @@ import numpy as np
 import onnx
 import torch
 from onnx import TensorProto, helper, numpy_helper
+from torch import Tensor
 
-from wurl.registry.protos import described, finished
+from wurl.registry.protos import IS_KNOWN, KNOWN, described, finished
 from wurl.skills.models.frozen import Frozen, Terms
 
 FLOAT = TensorProto.FLOAT
 INT64 = TensorProto.INT64
-BOOL = TensorProto.BOOL
 OPSET = 17
 IR_VERSION = 8  # onnx's own defaults are newer than onnxruntime accepts
+CHOOSER = "chooser_"
+FEW_ROWS = 4  # of a matrix, which are cheap to look up for each row of a batch
+FEW_MULTIPLICATIONS = 70_000  # which take no longer than looking up a whole matrix
 FACTORS = {2: ("left", "right"), 3: ("first", "second", "third")}  # names of the columns that are multiplied
 
 Port = tuple[int, list[int | str]]  # element type and shape
@@ -47,11 +49,8 @@ class Builder:
 
         return add
 
-    def graph(self, name: str, inputs: Ports, outputs: Ports) -> onnx.GraphProto:
-        return helper.make_graph(self.nodes, name, _declared(inputs), _declared(outputs), self.constants)
-
     def model(self, metadata: dict[str, Any], inputs: Ports, outputs: Ports) -> onnx.ModelProto:
-        graph = self.graph(metadata["kind"], inputs, outputs)
+        graph = helper.make_graph(self.nodes, metadata["kind"], _declared(inputs), _declared(outputs), self.constants)
         proto = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
         return described(proto, finished(proto, metadata))
 
@@ -85,41 +84,66 @@ def steerable_model(policy: Frozen, metadata: dict[str, Any]) -> onnx.ModelProto
 
 def controller_model(chooser: Frozen, skills: Frozen, metadata: dict[str, Any]) -> onnx.ModelProto:
     """`state` is (the running skill, the steps it has left); at 0 steps left, the best-scored skill starts."""
-    builder = Builder("chooser_")
+    builder = Builder(CHOOSER)
     running, left = (builder.Gather("state", column, axis=1) for column in (0, 1))
     due = builder.LessOrEqual(left, 0)
     skill = builder.Where(due, builder.ArgMax(_one_network(builder, chooser), axis=1, keepdims=0), running)
     left = builder.Sub(builder.Where(due, metadata["horizon"], left), 1)
     builder.Concat(builder.Unsqueeze(skill, [1]), builder.Unsqueeze(left, [1]), axis=1, into="next_state")
     builder.prefix = ""
-    _chosen_skills(builder, replace(skills, terms=skills.terms.within(metadata["skill_columns"])), skill)
+    _chosen_skills(builder, skills, skill)
     state: Port = (INT64, ["batch", 2])
     inputs = _observation(metadata) | {"state": state}
     return builder.model(metadata, inputs, {"action": _action(skills), "next_state": state})
 
 
-def _chosen_skills(outer: Builder, skills: Frozen, skill: str) -> None:
-    """Loops over the skills present in the batch, so the cost does not depend on how many the library has."""
-    stacks = {name: outer.constant(stack, name) for name, stack in _parameters(skills).items()}
-    terms = _terms(outer, skills.terms)
-    batch = outer.Shape("observation", end=1)
-    numbers = outer.Reshape(skill, batch, allowzero=1)  # fails unless there is one for each row
-    # Gather counts negative numbers from the end; sent past the end instead, they are an error.
-    present = outer.Unique(outer.Where(outer.Less(numbers, 0), len(skills), numbers))
+def _chosen_skills(builder: Builder, skills: Frozen, skill: str) -> None:
+    """With plain operators alone. What the skills have in common is stored once, and multiplies the whole batch."""
+    numbers = builder.Reshape(skill, builder.Shape("observation", end=1), allowzero=1)  # one for each row, or it fails
+    # Gather counts negative numbers from the end. Sent past the end instead, they are an error or pick a 0.
+    numbers = builder.Where(builder.Less(numbers, 0), len(skills), numbers)
+    builder.Gather(builder.constant(torch.ones(len(skills), 1), KNOWN), numbers, into=IS_KNOWN)
 
-    body = Builder("each_")
-    number = body.Gather(present, "turn")
-    own = {name: body.Gather(stack, number) for name, stack in stacks.items()}
-    rows = body.Transpose(body.NonZero(body.Equal(numbers, number)))
-    body.ScatterND("before", rows, _layers(body, body.GatherND(terms, rows), own), into="after")
-    body.Identity("go_on", into="still_go_on")
-    loop = body.graph(
-        "each_skill",
-        {"turn": (INT64, []), "go_on": (BOOL, []), "before": _action(skills)},
-        {"still_go_on": (BOOL, []), "after": _action(skills)},
-    )
-    zeros = outer.ConstantOfShape(outer.Concat(batch, [len(skills.low)], axis=0))
-    _clamp(outer, outer.Loop(outer.Size(present), True, zeros, body=loop), skills)
+    def own(stack: Tensor, name: str) -> str:
+        is_shared = (stack == stack[0]).all()
+        return (
+            builder.constant(stack[0], name)
+            if is_shared
+            else builder.Gather(builder.constant(stack[:, 0], name), numbers)
+        )
+
+    hidden = builder.Sub(_terms(builder, skills.terms), own(skills.shift, "shift"))
+    for layer, (weight, bias) in enumerate(zip(skills.weights, skills.biases, strict=True)):
+        product = _product(builder, builder.Relu(hidden) if layer else hidden, weight.cpu(), numbers, layer)
+        hidden = builder.Add(product, own(bias, f"bias{layer}"))
+    _clamp(builder, hidden, skills)
+
+
+def _product(builder: Builder, inputs: str, weight: Tensor, numbers: str, layer: int) -> str:
+    """Each row times its skill's matrix, of `weight` [k, in, out]."""
+    differs = (weight != weight[0]).any(2).any(0)
+    versions, which = _distinct(weight)
+    if differs.sum() > FEW_ROWS and versions.numel() <= FEW_MULTIPLICATIONS:  # then all of them are worked out
+        side_by_side = builder.constant(versions.transpose(0, 1).flatten(1), f"common{layer}")
+        picks = builder.constant(torch.eye(len(versions))[which, :, None], f"picks{layer}")
+        products = builder.Reshape(builder.MatMul(inputs, side_by_side), [-1, len(versions), weight.shape[2]])
+        return builder.ReduceSum(builder.Mul(products, builder.Gather(picks, numbers)), [1], keepdims=0)
+    parts = []
+    if not differs.all():
+        parts.append(builder.MatMul(inputs, builder.constant(weight[0] * ~differs[:, None], f"common{layer}")))
+        if differs.any():
+            inputs = builder.Gather(inputs, builder.constant(differs.nonzero()[:, 0], f"rows{layer}"), axis=1)
+    if differs.any():
+        matrices = builder.Gather(builder.constant(weight[:, differs], f"weight{layer}"), numbers)
+        parts.append(builder.Squeeze(builder.MatMul(builder.Unsqueeze(inputs, [1]), matrices), [1]))
+    return reduce(builder.Add, parts)
+
+
+def _distinct(stack: Tensor) -> tuple[Tensor, list[int]]:
+    """Its different matrices, and which of them each one is."""
+    places: dict[bytes, int] = {}
+    which = [places.setdefault(matrix.numpy().tobytes(), len(places)) for matrix in stack]
+    return stack[[which.index(place) for place in range(len(places))]], which
 
 
 def _action(policies: Frozen) -> Port:
@@ -168,12 +192,41 @@ def _clamp(builder: Builder, output: str, policies: Frozen) -> None:
     builder.Min(builder.Max(output, low), high, into="action")
 
 
-def read_skills(library: onnx.ModelProto) -> Frozen:
-    """The inverse of `library_model` and of `steerable_model`."""
-    found = {tensor.name: torch.tensor(numpy_helper.to_array(tensor)) for tensor in library.graph.initializer}
-    depth = sum(name.startswith("weight") for name in found)
+def read_skills(model: onnx.ModelProto) -> Frozen:
+    """The inverse of `library_model` and of `steerable_model`, in any format. Of a controller, its policies."""
+    found = {tensor.name: torch.tensor(numpy_helper.to_array(tensor)) for tensor in model.graph.initializer}
+    count = len(found.get(KNOWN, found["shift"]))
+    layers = range(sum(name.startswith("bias") for name in found))
+    shift, *biases = (
+        found[name].reshape(len(found[name]), 1, -1).expand(count, -1, -1).clone()
+        for name in ("shift", *(f"bias{layer}" for layer in layers))
+    )
+    weights = tuple(_read_weight(found, layer, count) for layer in layers)
     none = found["columns"][:0]
-    weights, biases = (tuple(found[f"{kind}{i}"] for i in range(depth)) for kind in ("weight", "bias"))
     terms = Terms(found["columns"], *(torch.stack([found.get(name, none) for name in own]) for own in FACTORS.values()))
-    squashed = any(node.op_type == "Tanh" for node in library.graph.node)
-    return Frozen(terms, found["shift"], weights, biases, found["low"], found["high"], squashed)
+    squashed = any(node.op_type == "Tanh" for node in model.graph.node)
+    return Frozen(terms, shift, weights, tuple(biases), found["low"], found["high"], squashed)
+
+
+def _read_weight(found: dict[str, Tensor], layer: int, count: int) -> Tensor:
+    common, picks, rows = (found.get(f"{part}{layer}") for part in ("common", "picks", "rows"))
+    if common is None:
+        return found[f"weight{layer}"]
+    if picks is not None:
+        return common.unflatten(1, (picks.shape[1], -1)).transpose(0, 1)[picks[..., 0].argmax(1)].contiguous()
+    weight = common.repeat(count, 1, 1)
+    if rows is not None:
+        weight[:, rows] = found[f"weight{layer}"]
+    return weight
+
+
+def without_loop(model: onnx.ModelProto, metadata: dict[str, Any]) -> dict[str, Any]:
+    """Rebuilds the skills of a library or a controller of format 1 or 2. Returns the metadata that it then has."""
+    graph = model.graph
+    builder = Builder()
+    builder.nodes = [node for node in graph.node if node.output[0].startswith((CHOOSER, "next_state"))]
+    builder.constants = [tensor for tensor in graph.initializer if tensor.name.startswith(CHOOSER)]
+    skill = next(node.input[0] for node in graph.node if node.op_type == "Reshape")
+    _chosen_skills(builder, read_skills(model), skill)
+    graph.CopyFrom(helper.make_graph(builder.nodes, graph.name, graph.input, graph.output, builder.constants))
+    return finished(model, metadata)

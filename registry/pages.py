@@ -13,6 +13,7 @@ TASK_SCORES = {
     "return": "Mean return",
     "return_std": "Its standard deviation",
     "episode_steps": "Mean steps in an episode",
+    "success_rate": "Share of episodes that succeed",
     "goals_reached": "Share of the goals reached",
 }
 SCORES = {

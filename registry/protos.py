@@ -11,23 +11,39 @@ from onnx import helper, numpy_helper
 
 from wurl.registry.runtime import FORMAT_VERSION, STEERABLE, Model, open_model
 
+KNOWN = "known"  # a 1 for each skill
+IS_KNOWN = "is_known"  # that for each row's skill; or 0, in a runtime that lets a bad number pass
+
 
 def finished(proto: onnx.ModelProto, metadata: dict[str, Any]) -> dict[str, Any]:
-    """Makes an action that would be NaN the middle of its range. Returns the metadata that the model then has."""
+    """Makes an action that would be NaN the middle of its range, and that of a bad skill number invalid.
+
+    Returns the metadata that the model then has.
+    """
     graph = proto.graph
-    bounds = [numpy_helper.to_array(tensor) for tensor in graph.initializer if tensor.name in ("low", "high")]
-    graph.initializer.append(numpy_helper.from_array(bounds[0] / 2 + bounds[1] / 2, "middle"))
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+
+    def then(operator: str, *inputs: Any, **attributes: Any) -> str:
+        name = f"{operator.lower()}_{len(graph.node)}"
+        for value in inputs:
+            if not isinstance(value, str):
+                graph.initializer.append(numpy_helper.from_array(np.asarray(value), f"{name}_constant"))
+        names = [value if isinstance(value, str) else f"{name}_constant" for value in inputs]
+        graph.node.append(helper.make_node(operator, names, [name], **attributes))
+        return name
+
+    low, high = (numpy_helper.to_array(constants[name]) for name in ("low", "high"))
     next(node for node in graph.node if node.output == ["action"]).output[0] = "clamped"
-    graph.node.append(helper.make_node("IsNaN", ["clamped"], ["undefined"]))
-    graph.node.append(helper.make_node("Where", ["undefined", "middle", "clamped"], ["action"]))
+    action = then("Where", then("IsNaN", "clamped"), low / 2 + high / 2, "clamped")
     if "n" in metadata["action_space"]:  # the networks score each choice
-        graph.node[-1].output[0] = "scores"
-        graph.initializer.append(
-            numpy_helper.from_array(np.array(metadata["action_space"]["start"], np.int64), "first_choice")
-        )
-        graph.node.append(helper.make_node("ArgMax", ["scores"], ["best"], axis=1, keepdims=0))
-        graph.node.append(helper.make_node("Add", ["best", "first_choice"], ["action"]))
+        place = then("Add", then("ArgMax", action, axis=1, keepdims=0), 1)
+        if KNOWN in constants:
+            place = then("Mul", place, then("Cast", then("Squeeze", IS_KNOWN, [1]), to=onnx.TensorProto.INT64))
+        then("Add", place, metadata["action_space"]["start"] - 1)
         graph.output[0].CopyFrom(helper.make_tensor_value_info("action", onnx.TensorProto.INT64, ["batch"]))
+    elif KNOWN in constants:
+        then("Div", then("Mul", action, IS_KNOWN), IS_KNOWN)
+    graph.node[-1].output[0] = "action"
     return metadata | {"format_version": FORMAT_VERSION, "weights_sha256": weights_sha256(proto)}
 
 
@@ -51,6 +67,10 @@ def rewritten(model: Model, metadata: dict[str, Any], robot: bytes | None = None
     proto = onnx.load_from_string(model.content)
     if steerable:
         proto.metadata_props.add(key=STEERABLE, value=base64.b64encode(steerable).decode())
-    if model.metadata["format_version"] == 1:
+    if any(node.op_type == "Loop" for node in proto.graph.node):
+        from wurl.registry.graphs import without_loop
+
+        metadata = without_loop(proto, metadata)
+    elif model.metadata["format_version"] == 1:
         metadata = finished(proto, metadata)
     return open_model(described(proto, metadata, robot).SerializeToString(), origin=model.origin)

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from wurl.errors import WurlError
 from wurl.registry.migration import upgraded
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 STEERABLE = "wurl.steerable"  # the entry in which a library carries the network behind its skills
 PRIVATE_FILE = "environment.json"  # of a version: the metadata that its ONNX files leave out
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from wurl.errors import WurlError
 from wurl.registry.exports import layout_of
-from wurl.registry.protos import weights_sha256
+from wurl.registry.protos import KNOWN, weights_sha256
 from wurl.registry.runtime import Model
 from wurl.skills.config.options import Pretraining
 from wurl.skills.config.parsing import Arguments
@@ -79,6 +79,7 @@ class _Controller(_Metadata):
     horizon: int = Field(ge=1)
     skill_columns: list[int]
     library: str | None
+    extras: list[dict[str, Any]] = []
 
 
 SCHEMAS: dict[str, type[_Metadata]] = {"library": _Library, "policy": _Policy, "controller": _Controller}
@@ -122,8 +123,9 @@ def _check_weights(model: Model) -> None:
     if model.metadata["format_version"] > 1 and model.metadata["weights_sha256"] != weights_sha256(proto):
         raise ValueError("its weights differ from those that were exported")
     numbers = [card["skill"] for card in model.metadata["skills"]]
-    if model.kind != "policy" and numbers != list(range(len(weights["shift"]))):
-        raise ValueError(f"it has {len(weights['shift'])} skills, but cards for {numbers}")
+    count = len(weights.get(KNOWN, weights.get("shift", ()))) - len(model.metadata.get("extras", ()))
+    if model.kind != "policy" and numbers != list(range(count)):
+        raise ValueError(f"it has {count} skills, but cards for {numbers}")
 
 
 def _check_example(model: Any) -> None:

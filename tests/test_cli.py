@@ -13,7 +13,8 @@ from wurl.pipeline.cli.config_file import read_config
 from wurl.pipeline.jobs.plans import plan_pipeline
 from wurl.pipeline.services.processes import free_port
 from wurl.registry.store import Store
-from wurl.skills.config.options import ControllerTraining, Pipeline, Pretraining
+from wurl.skills.config.findings import Fit
+from wurl.skills.config.options import ControllerTraining, Pipeline, Pretraining, Route
 from wurl.skills.envs.survey import resolved, resolved_controller
 
 
@@ -81,7 +82,7 @@ def test_a_failed_run_registers_nothing(command):
         ("pretrain --env Pendulum-v1 --features position", "reports none"),
         ("pretrain --device cuda:99", "GPUs"),
         ("pretrain --config missing.yaml", "cannot read"),
-        ("run --env Pendulum-v1", "no built-in task"),
+        ("run --env wurl/TreeMaze-v0", "pays no reward"),
         ("run --task Pendulum-v1", "3 columns"),
         ("train-controller freerun --task wurl/AntNavigation-v0", "action space"),
         ("train-controller freerun-controller", "not a library"),
@@ -116,12 +117,12 @@ def test_bad_input_gets_one_line_before_any_training(demo, capsys, line, message
     assert len(store.client.search_runs([store.experiment_id])) == runs
 
 
-@pytest.mark.parametrize("task", ["wurl/FreeRunNavigation-v0", "wurl/AntNavigation-v0", "Pendulum-v1"])
+@pytest.mark.parametrize("task", ["wurl/FreeRunNavigation-v0", "wurl/AntNavigation-v0"])
 def test_help_shows_the_defaults_that_a_controller_gets(capsys, task):
     with pytest.raises(SystemExit, match="0"):
         main(["train-controller", "--help"])
     shown = " ".join(capsys.readouterr().out.split()).replace("- v0", "-v0")
-    config = resolved_controller(ControllerTraining(library="x", task=task), "wurl/FreeRun-v0", {}, "x")
+    config = resolved_controller(ControllerTraining(library="x", task=task), Route(), Fit())
     for option in ("simulations", "rollout_steps", "discount", "learning_rate"):
         general, *presets = re.search(rf"{option.upper()} [^\]-]*? Default: (.*?)\. -", shown)[1].split("; ")
         used = next((own.split()[0] for own in presets if own.endswith(task)), general)

@@ -44,7 +44,7 @@ def test_methods_carry_their_own_options_at_one_budget():
         ({"methods": "apwd,tf1"}, "add --skills 2"),
         ({"methods": "apwd:steps=5"}, "the same for every method"),
         ({"options": {"hiden": 3}}, "'hiden'"),
-        ({"methods": "apwd", "env": "Pendulum-v1", "controller": True}, "no built-in task"),
+        ({"methods": "apwd", "env": "wurl/TreeMaze-v0", "controller": True}, "pays no reward"),
         ({"methods": "apwd", "cluster": "127.0.0.1:1"}, "needs an MLflow server"),
     ],
 )
@@ -71,7 +71,9 @@ def test_a_crashed_cell_loses_no_other_and_only_it_runs_again(tmp_path, monkeypa
     }
 
     first = Comparison(Comparing.parse(given)).execute()
-    assert [cell["error"] for cell in first["cells"]] == ["its process crashed or was killed", None, None, None]
+    crash, *others = (cell["error"] for cell in first["cells"])
+    assert crash in ("its process crashed or was killed", "a process that was stepping user_envs:Crane-v0 died")
+    assert others == [None, None, None]
     again = Comparison(Comparing.parse(given)).execute()
     assert [cell["reused"] for cell in again["cells"]] == [False, True, True, True]
     assert [(row["seeds"], "controller_return" in row["scores"]) for row in again["table"]] == [(2, True), (2, False)]

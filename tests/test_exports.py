@@ -174,10 +174,10 @@ def test_the_export_check_ignores_a_lowered_precision(device):
 
 
 def change_bias(proto, skill, value):
-    tensor = next(tensor for tensor in proto.graph.initializer if tensor.name == "bias1")
+    tensor = next(tensor for tensor in proto.graph.initializer if tensor.name == "bias0")
     bias = numpy_helper.to_array(tensor).copy()
     bias[skill] += value
-    tensor.CopyFrom(numpy_helper.from_array(bias, "bias1"))
+    tensor.CopyFrom(numpy_helper.from_array(bias, "bias0"))
 
 
 @pytest.mark.parametrize(

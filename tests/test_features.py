@@ -103,7 +103,7 @@ def test_smoothness_calms_the_actions():
 
 @pytest.mark.slow
 def test_task_weight_pulls_every_skill_towards_the_reward():
-    def ends(task_weight):
+    def earned(task_weight):
         growth = grown(
             env="wurl/PointWall-v0",
             features="1",
@@ -115,9 +115,9 @@ def test_task_weight_pulls_every_skill_towards_the_reward():
             task_weight=task_weight,
         )
         env = make_env("wurl/PointWall-v0", {}, 2, 0)
-        return collect(env, lambda state: growth.skills(state[:, None])[:, 0], 50).next_state[:, -1, 0]
+        return collect(env, lambda state: growth.skills(state[:, None])[:, 0], 50).reward.sum(1)
 
-    assert ends(2).min() > 10 > ends(0).min()
+    assert earned(2).min() > earned(0).min() + 50
 
 
 def test_a_task_can_put_the_skills_columns_anywhere():

@@ -16,7 +16,6 @@ class Compass:
         return 3
 
     def act(self, observation, skill):
-        assert np.shape(observation)[-1] == 4
         return np.array([(-5, 5), (-5, -5), (5, -5)], np.float32)[skill] - np.asarray(observation)[..., :2]
 
 

@@ -35,7 +35,7 @@ def closest_pair(growth):
 def returns(terminated, truncated, duration=(1, 1, 1)):
     terminated, truncated, duration = (torch.tensor([row]) for row in (terminated, truncated, duration))
     reward, value = torch.tensor([[1.0, 1.0, 500.0]]), torch.tensor([[3.0, 4.0, 5.0]])
-    rollout = Rollout(None, None, None, reward, terminated.bool(), truncated.bool(), None, duration)
+    rollout = Rollout(None, None, None, reward, terminated.bool(), truncated.bool(), None, duration, None)
     return (advantages(rollout, value, torch.tensor([[4.0, 10.0, 0.0]]), 0.9, 1) + value)[0, :2].tolist()
 
 

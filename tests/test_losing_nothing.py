@@ -53,7 +53,7 @@ def test_a_killed_and_then_interrupted_run_resumes_to_the_same_skills(empty_home
     done = command("wurl", "pretrain", *LONG)
     assert "Resuming after" in done.stderr
     assert not progress()
-    execute(Pretraining(skills=6, steps=600_000, episodes=3))
+    execute(Pretraining(skills=6, per_stage=1, steps=600_000, episodes=3))
     resumed, unbroken = (skills_of(wurl.load(f"freerun/{version}")) for version in (1, 2))
     for own, other in zip(resumed.weights + resumed.biases, unbroken.weights + unbroken.biases, strict=True):
         np.testing.assert_array_equal(own, other)

@@ -15,6 +15,7 @@ from quick import few_chains  # noqa: F401
 import wurl
 from wurl.pipeline.cli.commands import main
 from wurl.pipeline.jobs.plans import job_for
+from wurl.registry import bundles
 from wurl.registry.robots import as_trained, without_paths
 from wurl.registry.store import Store
 from wurl.skills.config.environments import ROBOT
@@ -46,7 +47,13 @@ def old_home(tmp_path_factory):
 
 def weights(model):
     tensors = onnx.load_from_string(model.content).graph.initializer
-    return np.concatenate([numpy_helper.to_array(own).ravel() for own in tensors if own.name != "middle"])
+    networks = [numpy_helper.to_array(own) for own in tensors if own.name.startswith("chooser_")]
+    if model.kind == "policy":
+        networks = [numpy_helper.to_array(own) for own in tensors if not own.name.startswith("where_")]
+    else:
+        skills = bundles.skills_of(model)
+        networks += [skills.shift, *skills.weights, *skills.biases]
+    return np.concatenate([np.ravel(own) for own in networks])
 
 
 def repeated(reference, command, folder, capsys):

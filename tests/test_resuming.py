@@ -8,10 +8,12 @@ from conftest import TESTS
 
 import wurl
 from wurl.hrl.controller import MetaTraining
+from wurl.pipeline.jobs.controller import ControllerJob
+from wurl.registry import bundles
 from wurl.skills.config.guided import Exploring, TrustRegionTraining
 from wurl.skills.config.options import ControllerTraining, Pretraining
 from wurl.skills.discovery.growth import Growth
-from wurl.skills.envs.survey import resolved, resolved_controller
+from wurl.skills.envs.survey import resolved
 from wurl.skills.guided.trainers import TRAINERS
 from wurl.skills.training import snapshots
 
@@ -83,7 +85,9 @@ def test_a_policy(options):
     check_resuming(lambda: TRAINERS[type(config)](config), lambda trainer: trainer.train())
 
 
-def test_a_controller():
-    library = wurl.load(TESTS / "stored/format-1/library.onnx")
-    config = resolved_controller(ControllerTraining(library="x", steps=3000, simulations=4), "wurl/FreeRun-v0", {}, "x")
-    check_resuming(lambda: MetaTraining(config, library, [2, 3]), lambda training: training.train())
+@pytest.mark.parametrize("options", [{}, {"learner": "q", "rollout_steps": 4, "primitives": True}])
+def test_a_controller(options):
+    file = str(TESTS / "stored/format-1/library.onnx")
+    config = ControllerJob.resolve(ControllerTraining(library=file, steps=3000, simulations=4, **options))
+    source = bundles.source_of(wurl.load(file))
+    check_resuming(lambda: MetaTraining(config, source, bundles.playable), lambda training: training.train().chooser)

@@ -177,7 +177,7 @@ def test_the_hand_is_the_run_of_columns_that_is_near_when_the_object_is_jolted()
     state[:, 20:, :2] += 0.1
     reward = Reaching(torch.tensor([0, 1]), list(range(7)), contact=0.5)
     never = torch.zeros(16, 30, dtype=torch.bool)
-    rollout = Rollout(state[:, :-1], None, state[:, 1:], None, never, never, never, None)
+    rollout = Rollout(state[:, :-1], None, state[:, 1:], None, never, never, never, None, None)
     reward.observe(Rollout(*(None if field is None else field[:, :15] for field in rollout)))
     assert reward.hand()[0].tolist() == [-1, -1]
     reward.observe(rollout)

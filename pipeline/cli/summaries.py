@@ -6,8 +6,8 @@ from typing import Any
 from wurl.pipeline import Result
 from wurl.registry import pages
 from wurl.registry.text import as_list, filled_columns, printable, shown
+from wurl.skills.config.controllers import has_default_task
 from wurl.skills.config.parsing import spelled
-from wurl.skills.config.resolve import has_default_task
 
 CARD_NUMBERS = {  # column: (the card's entry, its format, its unit)
     "heading": ("heading", "z.0f", "°"),
@@ -51,8 +51,11 @@ def _next_steps(*results: Result) -> None:
     steps = [[pages.export_command(result["reference"]), "one file, for onnxruntime"] for result in results]
     last = results[-1]
     reference = shlex.quote(last["reference"])
-    if last["kind"] == "library" and has_default_task(last["env"]):
-        steps.append([f"wurl train-controller {reference}", "learn to navigate on these skills"])
+    if last["kind"] == "library":
+        env = last["env"]
+        more = "" if has_default_task(env) else " --task ID"
+        more += f" --env {shlex.quote(env)}" if ":" in env else ""  # only the user may name a module
+        steps.append([f"wurl train-controller {reference}{more}", "learn a task on these skills"])
     steps.append([f"wurl report {reference}", "one page with the map, the cards and clips"])
     _say("", "Next:")
     _table([*steps, ["wurl up", "browse the registry and the trajectory pictures"]])

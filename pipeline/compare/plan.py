@@ -7,7 +7,7 @@ from wurl.pipeline.compare.options import POLICY_METHODS, Cell, Comparing
 from wurl.skills.config.findings import Survey
 from wurl.skills.config.guided import Guided
 from wurl.skills.config.methods import METHODS
-from wurl.skills.config.options import Pretraining, Training, body_for_goals
+from wurl.skills.config.options import Pretraining, Training, body_for_controller
 from wurl.skills.config.resolve import resolve_library, resolve_policy
 
 MOST_CELLS = 10_000
@@ -38,7 +38,7 @@ def cells(given: Comparing, survey: Survey) -> list[Cell]:
         budget["steps"] = max(config.steps or 0 for config in configs.values())
     shared = given.model_dump(include={"task", "experiment", "resume"}, exclude_none=True)
     controller = given.controller_options | shared
-    controller |= body_for_goals(given, controller)
+    controller |= body_for_controller(given, controller)
     wanted = given.controller or given.task or given.controller_options
     return [
         Cell(

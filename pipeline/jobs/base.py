@@ -185,7 +185,8 @@ class Job(ABC):
         metadata |= {"route": thinned(paths[typical], ROUTE_POINTS), "axes": axes}
         if chosen is not None:
             beside = np.where(np.isfinite(paths[typical, :, :1]), np.append(chosen[typical], 0)[:, None], np.nan)
-            metadata["route_skills"] = [int(skill) for (skill,) in thinned(beside, ROUTE_POINTS)]
+            skills = len(self.model.metadata["skills"])
+            metadata["route_skills"] = [int(at) if at < skills else None for (at,) in thinned(beside, ROUTE_POINTS)]
         observation = rollout.state[0, 0, : env.observation_size].numpy()
         self._record(Trace(paths[None], axes), observation, scores=scores, **metadata)
 

@@ -1,10 +1,9 @@
 """Which job a command's options stand for, and how `wurl run` splits into two."""
 
-from types import SimpleNamespace
 from typing import Any
 
 from wurl.errors import WurlError
-from wurl.hrl.library import check_task
+from wurl.hrl.matching import interface_of, task_columns
 from wurl.pipeline import Result
 from wurl.pipeline.jobs.base import Job
 from wurl.pipeline.jobs.controller import ControllerJob
@@ -12,6 +11,7 @@ from wurl.pipeline.jobs.library import ExtensionJob, LibraryJob
 from wurl.pipeline.jobs.policy import PolicyJob
 from wurl.registry.store import Store
 from wurl.skills.config.arguments import encode
+from wurl.skills.config.controllers import with_task
 from wurl.skills.config.guided import Guided
 from wurl.skills.config.options import (
     ControllerTraining,
@@ -19,11 +19,11 @@ from wurl.skills.config.options import (
     Extension,
     Pipeline,
     Pretraining,
+    Route,
     Running,
-    body_for_goals,
+    body_for_controller,
 )
-from wurl.skills.envs.catalog import make_env
-from wurl.skills.envs.survey import resolved, resolved_controller
+from wurl.skills.envs.survey import resolved
 
 CONTROLLER_SHARE = 0.25  # of a budget that covers the whole pipeline
 JOBS: dict[type[Running], type[Job]] = {
@@ -53,7 +53,7 @@ def plan_pipeline(options: Pipeline) -> tuple[Pretraining, dict[str, Any]]:
         key: given.pop(key) for key in ("task", "task_kwargs", "goals", "horizon", "skill_columns") if key in given
     }
     second |= {key: given[key] for key in ("experiment", "resume") if key in given}
-    second |= encode(body_for_goals(options, second))
+    second |= encode(body_for_controller(options, second))
     if options.steps:
         second["steps"] = max(1, round(options.steps * CONTROLLER_SHARE))
         given["steps"] = max(1, options.steps - second["steps"])
@@ -79,11 +79,8 @@ def is_current(result: Result, options: Running) -> bool:
 def check_controller_to_come(library: Any, given: dict[str, Any]) -> None:
     """Whether a controller with these options could be trained on a library with those."""
     options = ControllerTraining.parse(given | {"library": library.name})
-    controller = resolved_controller(options, library.env, library.env_kwargs, str(library.name), library.position)
-    env = make_env(library.env, library.env_kwargs, 1, 0)
-    env.close()
-    task = make_env(str(controller.task), controller.task_kwargs, 1, 0)
-    task.close()
-    skills = SimpleNamespace(observation_size=env.observation_size, action_space=env.declared_actions)
-    check_task(skills, task.observation_space, task.declared_actions, controller.skill_columns)
-    Store().check_name(str(controller.name), "controller")
+    home = library.env, library.env_kwargs
+    body = Route.parse({"env": library.env, "env_kwargs": encode(library.env_kwargs), "position": library.position})
+    options = with_task(options, body)
+    task_columns(interface_of(home), home, (str(options.task), options.task_kwargs), options.skill_columns)
+    Store().check_name(options.name or f"{library.name}-controller", "controller")

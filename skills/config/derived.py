@@ -17,6 +17,9 @@ UPDATES = 100  # that a small budget still gives, by having fewer simulations
 STEPS_FOR_A_GAIT = 600_000  # with fewer, tracking would begin before there is one
 LONGEST_PUSHING = 0.49
 FEWEST_SIMULATIONS = 16
+CAREFUL = 3  # seconds of typical reward that a fall costs a body that topples in a plane
+MANY_SKILLS = 32
+BUMP_SECONDS = 2.5
 OVERTIME = 5  # times the budget
 
 EPISODE_STEPS = 400  # at most, for places
@@ -32,7 +35,7 @@ MOST_SECONDS = 1800  # of stepping, which only a slow environment reaches
 
 
 def trial_episodes(steering: str, skills: int, episode: int) -> int:
-    return max(TRIALS if steering == "places" else TRIAL_STEPS // episode, 12 * skills)
+    return max(TRIALS, 12 * skills) if steering == "places" else max(TRIAL_STEPS // episode, 40 * skills)
 
 
 def for_body(found: Dynamics, body: Body, skills: int) -> Preset:
@@ -72,12 +75,23 @@ def for_velocities(found: Dynamics, body: Body, steps: int, skills: int, timed: 
         # Among many skills a slow one would only retrace the start of a fast one's way, so far ones count as well.
         "sharpness": round(min(max(40 / skills, 1), 6), 1),
     }
-    # Told to go every way, a body that topples learns only to fall slowly.
-    return defaults | ({"ahead": True, "learning_rate": 1e-3} if body.topples else {})
+    if body.topples and body.free:  # told to go every way, it would learn only to fall slowly
+        return defaults | {"ahead": True, "learning_rate": 1e-3, "strafing": 0.15}
+    if body.topples:  # in a plane it has to keep moving, so it can track from the start, and learns to stop and reverse
+        return defaults | {"pushing": 0, "fall_penalty": round(CAREFUL / (body.period or 0.03))}
+    if skills >= MANY_SKILLS:  # all are at full speed then, and a long run gains from smaller steps
+        return defaults | {"strafing": 0.05, "pushing": LONGEST_PUSHING, "learning_rate": 1e-3}
+    if body.free and body.noise < 0.5:  # it is strong enough to throw itself over, and would do so at any wall
+        return defaults | {"bumps": round((body.period or 0.03) / BUMP_SECONDS, 4), "caution": 4}
+    return defaults
+
+
+def action_repeat(episode: int, lifetime: int | None) -> int:
+    return max(1, min(episode // DECISIONS, lifetime // 20 if lifetime else episode))
 
 
 def for_places(found: Dynamics | None, episode: int, skills: int) -> Preset:
-    repeat = max(1, min(episode // DECISIONS, found.lifetime // 20 if found and found.lifetime else episode))
+    repeat = action_repeat(episode, found.lifetime if found else None)
     steps = TRANSITIONS * repeat * (RARE_EVENTS if found and found.rarely_moves else 1)
     steps += trial_episodes("places", skills, episode) * episode
     steps = min(steps, MOST_SECONDS * found.steps_per_second) if found else steps

@@ -30,6 +30,26 @@ class Dynamics(NamedTuple):
     body: Body | None = None
 
 
+class Task(NamedTuple):
+    """What random actions show of a controller's task."""
+
+    time_limit: int
+    steps_per_second: int
+    actions: int
+    is_goal: bool = False  # whether it observes achieved_goal and desired_goal
+    lifetime: int | None = None
+
+
+class Fit(NamedTuple):
+    """How a library suits a task."""
+
+    travels: bool = False  # whether its skills differ by where a body goes
+    period: float | None = None  # seconds a step
+    takes_goal: bool = False  # whether the task's goal is a command of its network
+    unneeded: list[int] = []  # the task's columns that follow from a body's pose and speeds, such as contact forces
+    limbs: list[int] = []  # and those of a free body's hinges
+
+
 class Survey(NamedTuple):
     name: str
     position: list[set[str]]  # for each axis, every spelling of its column

@@ -48,6 +48,7 @@ EVERYDAY |= {"embedding", "estimator", "regulariser", "region", "demos", "skill"
 EXPERIMENT = "wurl"
 ABOUT_ENV = "Gymnasium id, module:Id for one that a module registers, or a MuJoCo model such as robot.xml."
 ABOUT_POSITION = "Where it is, for features, cards, maps and goals: columns, a Dict key, info:KEY or body:NAME."
+ABOUT_TASK = "Gymnasium id of the task. By default the skills' own environment, or for wurl's own bodies navigation."
 HELD_OUT = 2**32  # seeds stay below this and evaluation adds it, so its episodes are never ones that training saw
 
 
@@ -180,6 +181,10 @@ class Pretraining(OnPolicy):
     switch_rate: Share = Field(
         0, description="State randomisation: chance each step of taking over another skill's body."
     )
+    strafing: Share = Field(
+        0.4, gt=0, description="Where skills keep a heading: the share of training on commands in the body's own frame."
+    )
+    bumps: Share = Field(0, description="For velocities: chance each step that a free body is jolted, as by a wall.")
     action_repeat: Count = Field(
         1, le=100, description="Steps for which a steerable network holds an action in training."
     )
@@ -234,19 +239,34 @@ class Extending(Elsewhere, Running):
 
 
 class ControllerTraining(Elsewhere, OnPolicy):
-    """Train a meta-PPO controller on a library's skills, and register it."""
+    """Train a controller on a library's skills, and register it."""
 
     library: str = Field(description="The skills: NAME, NAME/3, NAME@alias or an exported file.")
-    task: str | None = Field(None, description="Gymnasium id of the task. By default, the library's navigation task.")
+    task: str | None = Field(None, description=ABOUT_TASK)
     task_kwargs: Arguments = Field({}, description="Arguments of the task, as a JSON object.")
     goals: Goals | None = Field(None, description="In place of a task: points, '2,2 -2,2', or a number of random ones.")
+    learner: Literal["ppo", "q"] = Field(
+        "ppo", description="ppo, or q, which learns off-policy. Outside wurl's navigation, a survey picks it."
+    )
     simulations: Count = Field(64, le=2**16, description=OnPolicy.model_fields["simulations"].description)
     learning_rate: float = Field(3e-3, gt=0, description=OnPolicy.model_fields["learning_rate"].description)
     rollout_steps: Count = Field(8, le=2**12, description="Choices of a skill in each simulation between updates.")
     discount: float = Field(0.99, gt=0, lt=1, description=OnPolicy.model_fields["discount"].description)
-    horizon: Count = Field(20, description="Environment steps that a chosen skill runs for.")
-    skill_columns: Columns = Field((), description="The task's columns that the skills get; by default the first ones.")
+    horizon: Count = Field(
+        20, description="Environment steps that a chosen skill runs for. Outside navigation, it follows from the task."
+    )
+    skill_columns: Columns = Field((), description="The task's columns that the skills get, if they are not found.")
     ignore: Columns = Field((), description="Columns of the task's observation that the controller cannot see.")
+    commands: int = Field(
+        0,
+        ge=0,
+        le=MOST_SKILLS,
+        description="More commands of the steerable network to choose among, beside the skills.",
+    )
+    primitives: bool = Field(False, description="Also choose among small constant actions.")
+    hindsight: bool = Field(False, description="For q on a goal task: learn to be near any goal, by replaying others.")
+    overtime: int = Field(0, ge=0, description="Most steps beyond the budget, while it still misses goals.")
+    batch: Count = Field(256, le=2**16, description="The minibatch of q.")
     guidance: float = Field(5, ge=0, description="Reward shaping: the training reward for a metre gained on a route.")
     entropy: float = Field(0.05, ge=0, description="Weight of the entropy bonus at first; it falls to 0.")
 
@@ -254,7 +274,7 @@ class ControllerTraining(Elsewhere, OnPolicy):
 class Pipeline(Pretraining):
     """Pretrain skills, then train a controller on them. Registers NAME and NAME-controller."""
 
-    task: str | None = Field(None, description="Gymnasium id of the task. By default, the environment's navigation.")
+    task: str | None = Field(None, description=ABOUT_TASK)
     task_kwargs: Arguments | None = Field(None, description="Its arguments; by default env_kwargs, if it is env.")
     goals: Goals | None = ControllerTraining.model_fields["goals"]  # type: ignore[assignment]
     horizon: Count | None = Field(None, description="Environment steps that the controller runs a skill for.")
@@ -308,9 +328,10 @@ class Evaluating(Promoting, Elsewhere, Showing):
     features: Features | None = Field(None, description="Where distance is measured, in place of the stored choice.")
 
 
-def body_for_goals(library: Any, controller: dict[str, Any]) -> dict[str, Any]:
-    """Where one command trains both, the user has named the environment for the controller's goals too."""
-    return {} if controller.get("goals") is None else {"env": library.env, "env_kwargs": library.env_kwargs}
+def body_for_controller(library: Any, controller: dict[str, Any]) -> dict[str, Any]:
+    """Where one command trains both, the user has named the environment for the controller too."""
+    runs_it = not controller.get("task") or controller.get("goals") is not None
+    return {"env": library.env, "env_kwargs": library.env_kwargs} if runs_it else {}
 
 
 def named_modules(env: str, kwargs: dict[str, Any]) -> set[str]:

@@ -4,15 +4,14 @@ from typing import Any
 
 from wurl.errors import WurlError
 from wurl.skills.config import derived, methods, presets
-from wurl.skills.config.environments import NAVIGATION, ROBOT, record
+from wurl.skills.config.environments import record
 from wurl.skills.config.findings import Survey
 from wurl.skills.config.guided import Guided
 from wurl.skills.config.methods import METHODS
-from wurl.skills.config.options import ControllerTraining, Pretraining, Route
+from wurl.skills.config.options import Pretraining
 from wurl.skills.config.presets import MOST_SKILLS, Preset
 
 STEPS_PER_SKILL = 60_000
-CONTROLLER_STEPS = 1_000_000
 POLICY_STEPS = {"es": 1_000_000, "imitation": 600_000, "trpo": 300_000}
 TRAVEL = ("position", "motion", "learned")  # features in which skills differ by where they go
 FEWEST_UPDATES = 8
@@ -23,7 +22,7 @@ PLAIN: Preset = {"frame": "world", "rest": False, "smoothness": 0, "task_weight"
 def resolve_library(options: Pretraining, survey: Survey) -> Pretraining:
     """What the user gave wins over the method's defaults, and those over the environment's."""
     given = options.given()
-    own = _for_environment(options, survey)
+    own = for_environment(options, survey)
     usual = "motion" if options.frame == "body" else own.get("features", "observation")
     features = given.pop("features", "learned" if METHODS[options.method].learns_features else usual)
     if features == "standardised":
@@ -63,7 +62,7 @@ def _usual_steering(options: Pretraining, survey: Survey, features: Any) -> str:
     return usual if heeded or usual == "velocities" else "none"
 
 
-def _for_environment(options: Pretraining, survey: Survey) -> Preset:
+def for_environment(options: Pretraining, survey: Survey) -> Preset:
     if not (found := survey.dynamics):
         named = {"features": "position"} if options.position else {}
         return record(options.env, options.env_kwargs).skills.always | named
@@ -170,39 +169,8 @@ def check_incremental(method: str, how: str) -> None:
 def resolve_policy[G: Guided](options: G, survey: Survey) -> G:
     defaults = {"name": f"{survey.name}-{options.method}", "steps": POLICY_STEPS[options.method]}
     defaults |= record(options.env, options.env_kwargs).policies.get(options.method, {})
-    return _over(defaults, options)
+    return over(defaults, options)
 
 
-def has_default_task(env: str) -> bool:
-    return env == ROBOT or bool(record(env).task)
-
-
-def wants_goals(options: ControllerTraining, env: str) -> bool:
-    """Whether the task is a route for the library's own body, as it is by default for a user's robot."""
-    return options.goals is not None or (env == ROBOT and options.task is None)
-
-
-def resolve_controller(options: ControllerTraining, body: Route, name: str, survey: Survey) -> ControllerTraining:
-    """For a library of this `name`, on that body's environment."""
-    env = body.env
-    own_task = record(env).task
-    chosen: Preset = {"task": options.task or own_task}
-    if wants_goals(options, env):
-        if options.task not in (None, NAVIGATION):
-            raise WurlError("give a task or goals, not both")
-        goals = options.given().get("goals") or Route().goals
-        chosen = {"task": NAVIGATION, "goals": goals}
-        chosen["task_kwargs"] = body.given() | options.given().get("task_kwargs", {}) | {"goals": goals}
-    if chosen["task"] is None:
-        raise WurlError(f"{env} has no built-in task; give --goals or --task, or learn skills alone with pretrain")
-
-    defaults: Preset = {"name": f"{name}-controller", "steps": CONTROLLER_STEPS}
-    defaults |= record((own_task or env) if chosen["task"] == NAVIGATION else chosen["task"]).controller
-    if chosen["task"] == NAVIGATION:  # it need see no more than the skills do
-        always = _for_environment(Pretraining.parse(body.given()), survey)
-        defaults |= {option: always[option] for option in ("ignore", "draft") if option in always}
-    return _over(defaults, options.parse(options.given() | chosen))
-
-
-def _over(defaults: Preset, options: Any) -> Any:
+def over(defaults: Preset, options: Any) -> Any:
     return options.parse(defaults | ({"steps": None} if options.minutes else {}) | options.given())

@@ -7,11 +7,10 @@ from torch.nn.functional import normalize, pad
 from wurl.skills.learners.hindsight import farthest_points
 from wurl.skills.models.inputs import yaw_pairs
 from wurl.skills.models.state import Stateful
-from wurl.skills.models.steerable import heading_laws
+from wurl.skills.models.steerable import TURNING, heading_laws
 
 SLOWER = 0.5  # share of the commands that are not for full speed
 STANDING = 0.07
-OFF_HEADING = 0.2  # share of a body's commands that are in its own frame, where its skills will keep a heading
 FIRST_EXCESS = 2  # the range over what is reached: aiming too high teaches speed
 LAST_EXCESS = 1.5
 JITTERS = 2.5  # the least range at first, in units of the speed that noise alone gives
@@ -25,8 +24,14 @@ class Commands(Stateful):
 
     saved = ("laws", "held", "reached", "weight", "jitter", "bounds", "lean")
 
-    def __init__(self, holds: Tensor, limits: Tensor, compass: tuple[int, ...], generator: torch.Generator) -> None:
-        """Each simulation keeps a command for about `holds` [n] steps. `limits` [d] are the highest speeds allowed."""
+    def __init__(
+        self, holds: Tensor, limits: Tensor, compass: tuple[int, ...], strafing: float, generator: torch.Generator
+    ) -> None:
+        """Each simulation keeps a command for about `holds` [n] steps. `limits` [d] are the highest speeds allowed.
+
+        With a `compass` the commands keep a heading, but for the share `strafing`.
+        """
+        self.strafing = strafing
         self.holds = holds
         self.width = len(limits)
         self.limits = torch.cat([limits, limits[: bool(compass)]])  # the speed on a heading is one more axis
@@ -80,7 +85,8 @@ class Commands(Stateful):
             speed = self.laws[:, :, 0, :2].norm(dim=-1, keepdim=True)
             along = (velocity[..., :2] * normalize(command[..., :2], dim=-1)).sum(-1, keepdim=True)
             self.lean = self.lean.lerp((velocity[..., :2] * (speed > 0)).mean((0, 1)), 0.05)
-            command = torch.cat([command, speed], -1)
+            # What a heading's law asks of the other axes is soon met, and says nothing of their range.
+            command = torch.cat([command * (speed == 0), speed], -1)
             velocity = torch.cat([velocity, along], -1)
         far = torch.stack([-command, command]) > 0.8 * self.bounds[:, None, None]
         counts = far * (held >= settling)[..., None]
@@ -108,11 +114,14 @@ class Commands(Stateful):
         least = JITTERS * self.jitter.repeat(2)[: len(self.limits)] * max(0.03, left)
         # A way that lags behind its opposite is told as much, or it would never be tried.
         least = least.maximum(speeds.amax(0) * left)
+        if self.compass:  # beside the commands on a heading, much smaller ones would go unnoticed
+            on_heading = torch.where(torch.arange(4, device=least.device) == 2, TURNING, speeds[1, 3])
+            least = least.maximum(on_heading * max(left, self.strafing))
         excess = LAST_EXCESS * (FIRST_EXCESS / LAST_EXCESS) ** left
         self.bounds = (excess * speeds).maximum(least).minimum(self.limits)
 
     def _draw(self, count: int, variety: float, spread: float) -> Tensor:
-        """With no `variety`, every law is for full speed, and for a heading if skills will keep one.
+        """With no `variety`, every law is for full speed.
 
         With no `spread`, all are about straight ahead.
         """
@@ -127,7 +136,7 @@ class Commands(Stateful):
             return laws
         velocities = share * self.bounds[1, -1] * normalize(direction[:, :2], dim=1)
         on_heading = pad(heading_laws(velocities, self.front), (0, 0, 0, 1))
-        return torch.where(frame[..., None] < variety * OFF_HEADING, laws, on_heading)
+        return torch.where(frame[..., None] < spread * self.strafing, laws, on_heading)
 
     def _stretched(self, points: Tensor) -> Tensor:
         """From the unit ball to the range."""

@@ -25,6 +25,7 @@ from wurl.skills.training.loop import Log
 Steering = PlaceSteering | VelocitySteering
 
 EPISODES = {"places": 8, "velocities": 2}  # of each candidate: the way to a place depends far more on the start
+MOST_COMPARED = 200
 NEARBY_SHARE = 1 / 3  # of the trials, which are around the commands that were first chosen
 LEAST_GAIN = 1.003  # for which a refined skill is kept
 MOST_TRIAL_SHARE = {"places": 0.3, "velocities": 0.12}  # of the budget
@@ -83,7 +84,8 @@ class Placement(Stateful):
     @property
     def size(self) -> int:
         """About how many behaviours are compared."""
-        return self.trials // EPISODES[self.config.steering]
+        # Beyond that, more episodes of each do more good: among close neighbours, luck would decide.
+        return min(self.trials // EPISODES[self.config.steering], max(MOST_COMPARED, 4 * self.config.planned_skills))
 
     def add(self, count: int, collector: Collector, space: Space, provenance: Provenance, log: Log) -> None:
         """Choose so many more skills."""
@@ -154,6 +156,7 @@ class Placement(Stateful):
         in_all = budget.allowed_steps or (budget.steps / budget.progress if self.steering else math.inf)
         affordable = int(min(self.trials, self.trial_share * in_all / collector.env.time_limit))
         wanted = int((1 - NEARBY_SHARE) * affordable / EPISODES[config.steering])
+        wanted = min(wanted, self.size)
         self.tried = self.steerable.candidates[: max(2 * config.planned_skills, wanted)]
         self.episodes = max(1, min(int((1 - NEARBY_SHARE) * affordable / len(self.tried)), collector.env.size))
         spare = max(0, affordable // self.episodes - len(self.tried))

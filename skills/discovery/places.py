@@ -12,6 +12,7 @@ from wurl.skills.envs.rollout import Rollout
 from wurl.skills.learners.base import Behaviour, Diagnostics
 from wurl.skills.learners.td3 import TD3, TD3Config
 from wurl.skills.models.commanded import CommandInputs
+from wurl.skills.models.frozen import Frozen
 from wurl.skills.models.normalisers import Normaliser
 from wurl.skills.models.state import Stateful
 from wurl.skills.models.steerable import Steerable
@@ -25,7 +26,15 @@ from wurl.skills.training.loop import Log, train
 class PlaceSteering(Stateful):
     saved = ("learner", "span")
 
-    def __init__(self, config: Pretraining, collector: Collector, share: float, generator: torch.Generator) -> None:
+    def __init__(
+        self,
+        config: Pretraining,
+        collector: Collector,
+        share: float,
+        generator: torch.Generator,
+        start: Frozen | None = None,
+    ) -> None:
+        """With a `start`, it learns on from that policy, towards the task's own goals."""
         self.config = config
         self.collector = collector
         self.span = Span(collector.budget, share)
@@ -38,7 +47,7 @@ class PlaceSteering(Stateful):
             simulations=collector.env.size, discount=config.discount**config.action_repeat
         )
         self.reward = Reaching(actor.features, collector.visible, config.contact)
-        self.learner = TD3((actor, critic), len(collector.low), self.reward, settings, generator)
+        self.learner = TD3((actor, critic), len(collector.low), self.reward, settings, generator, start)
 
     def run(self, provenance: Provenance, log: Log) -> Steerable:
         provenance.add({"place_reaching": torch.ones(1), "contact": torch.tensor(self.reward.contact)})
@@ -60,7 +69,8 @@ class PlaceSteering(Stateful):
         rollout = self.collector.collect(behaviour, math.ceil(env.time_limit / repeat), repeat)
         fallen = rollout.fallen & self.collector.end_at_falls
         provenance.add({"fall_penalty": fallen})
-        return rollout._replace(fallen=fallen), {}
+        success = rollout.success[rollout.done].nanmean()
+        return rollout._replace(fallen=fallen), {"success_rate": success} if self.learner.start and success >= 0 else {}
 
 
 def _as_seen(collector: Collector) -> list[int]:

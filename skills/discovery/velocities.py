@@ -34,7 +34,7 @@ from wurl.skills.training.loop import Log, train
 TERM = "velocity_tracking"
 SWAYING = 0.2  # share of the discount's horizon over which the velocity is averaged
 EMPHASIS = 2  # how much more a new network heeds the command than any other input
-ON_A_HEADING = 0.2  # the weight of turning where skills keep a heading, and so turn only to start with
+ON_A_HEADING = 0.4  # the weight of turning where skills keep a heading, and so turn only to start with
 SHORTEST_HOLD = 15  # steps
 BLEND = 1.3  # how long the change from pushing to tracking takes, over how long pushing does
 UP_BY = 0.28  # share of the budget after which a body should be mostly up. Until it is, the budget grows
@@ -65,7 +65,8 @@ class VelocitySteering(Stateful):
         compass = tuple(frame.quaternion[::3]) if frame and config.frame == "world" else ()
         # Some simulations keep a command for an episode, and others change it as often as a controller may.
         holds = torch.logspace(0, math.log10(min(1, SHORTEST_HOLD / env.time_limit)), env.size, device=device)
-        self.commands = Commands(holds * env.time_limit / config.action_repeat, limits, compass, generator)
+        holds *= env.time_limit / config.action_repeat
+        self.commands = Commands(holds, limits, compass, config.strafing, generator)
 
         self.told = list(range(env.state.shape[1], env.state.shape[1] + width))
         actor = Inputs(seen + self.told, device, frame)
@@ -133,6 +134,10 @@ class VelocitySteering(Stateful):
         # Tracking from the start would teach a steady body to freeze, since every attempt at a gait strays.
         strictness = min(max((progress / config.pushing - 1) / BLEND, 0), 1) if config.pushing else 1
         switched = commands.plan(config.rollout_steps, progress, strictness, strictness if config.ahead else 1)
+        if config.bumps:
+            chance = torch.rand(len(switched), generator=commands.generator, device=switched.device)
+            rate = strictness * config.bumps * config.rollout_steps * config.action_repeat
+            self.collector.env.bump((chance < rate).cpu())
         rollout = self._play(behaviour)
         command, next_command = commands(rollout.state), commands(rollout.next_state)
         velocity = self._velocity(rollout)

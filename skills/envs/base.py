@@ -22,6 +22,7 @@ class Outcome(NamedTuple):
     truncated: Tensor
     fallen: Tensor  # terminated by failure, or lying on its back in an environment that plays on
     duration: Tensor  # steps of the underlying environment: 1, unless an action is a whole skill
+    success: Tensor  # 1 or 0, if the episode were to end now; NaN if the task does not say
 
 
 class Orientation(NamedTuple):
@@ -61,6 +62,7 @@ class BatchEnv(ABC):
         self.age = torch.zeros(size, dtype=torch.long, device=device)
         self.never = torch.zeros(size, dtype=torch.bool, device=device)
         self.no_reward = torch.zeros(size, device=device)
+        self.unknown = torch.full((size,), torch.nan, device=device)
         self.one_step = torch.ones(size, dtype=torch.long, device=device)
 
     @property
@@ -137,6 +139,9 @@ class BatchEnv(ABC):
 
     def hand_over(self, rows: Tensor) -> None:  # noqa: B027
         """Leave `rows` where they are, but moving as another skill might have left them. Optional."""
+
+    def bump(self, rows: Tensor) -> None:  # noqa: B027
+        """Jolt `rows` as running into something would. Optional."""
 
     def observe_only(self, columns: Collection[int], rewarded: bool) -> None:  # noqa: B027
         """Promise to read only these columns, and the reward if `rewarded`, so the rest may be skipped. Optional."""

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wurl.skills.config.findings import Dynamics
+from wurl.skills.config.findings import Dynamics, Task
 from wurl.skills.envs.base import BatchEnv, named_columns
 from wurl.skills.envs.columns import feature_columns
 
@@ -27,6 +27,25 @@ class Trial(NamedTuple):
     states: Tensor  # [simulations, time, columns], NaN once either twin's episode is over
     fell: Tensor  # whether each one did
 
+    @property
+    def lifetime(self) -> int | None:
+        """Steps until a fall, if most pairs have one."""
+        falls = self.fell.view(-1, 2).any(1).float().mean() > 0.5
+        return int((~self.states[..., 0].isnan()).sum(1).median()) if falls else None
+
+
+def measure_task(env: BatchEnv) -> Task:
+    begun = time.perf_counter()
+    trial = _trial(env, _noise(env, memory=0.95))
+    rate = _rounded_rate(trial.states[..., 0].numel(), begun)
+    achieved, desired = (len(named_columns(env, name)) for name in ("achieved_goal", "desired_goal"))
+    is_goal = achieved == desired > 0
+    return Task(env.time_limit, rate, len(env.action_space.low), is_goal, trial.lifetime)
+
+
+def _rounded_rate(steps: int, since: float) -> int:
+    return 4 ** max(0, math.floor(math.log(steps / (time.perf_counter() - since), 4)))
+
 
 def measure_dynamics(env: BatchEnv, features: Any, position: Any) -> Dynamics:
     """`features` and `position` are those that the user chose, if any."""
@@ -35,9 +54,9 @@ def measure_dynamics(env: BatchEnv, features: Any, position: Any) -> Dynamics:
     starts = torch.cat([_start(env, np.arange(env.size)) for _ in range(RESETS)]).double()
     begun = time.perf_counter()
     jittery = _trial(env, _noise(env, memory=0)).states
-    steady, fell = _trial(env, _noise(env, memory=0.95))
-    rate = env.size * (jittery.shape[1] + steady.shape[1]) / (time.perf_counter() - begun)
-    states = torch.cat([jittery, steady], 1)
+    steady = _trial(env, _noise(env, memory=0.95))
+    states = torch.cat([jittery, steady.states], 1)
+    rate = _rounded_rate(states[..., 0].numel(), begun)
     differs = (states[::2] - states[1::2]).abs() > 1e-6 * (1 + states[::2].abs())
     driven = differs.any((0, 1))
     everything = torch.cat([starts, states.flatten(0, 1)[~states[..., 0].flatten().isnan()]])
@@ -59,7 +78,7 @@ def measure_dynamics(env: BatchEnv, features: Any, position: Any) -> Dynamics:
     flailing = seen & ~smooth & driven[: env.observation_size] & bool((seen & smooth & driven[: len(seen)]).any())
     if not chosen.any():
         chosen[: env.observation_size] = seen & ~flailing
-    falls = bool(fell.view(-1, 2).any(1).float().mean() > 0.5)
+    falls = steady.lifetime is not None
     found = Dynamics(
         names=env.column_names,
         features=usual or ("observation" if chosen[: len(seen)].all() else chosen.nonzero()[:, 0].tolist()),
@@ -67,9 +86,9 @@ def measure_dynamics(env: BatchEnv, features: Any, position: Any) -> Dynamics:
         seen=int(seen.sum()),
         flailing=flailing.nonzero()[:, 0].tolist(),
         rarely_moves=bool(differs[..., chosen].any(2).sum() < 0.5 * (~states[::2, :, 0].isnan()).sum()),
-        lifetime=int((~steady[..., 0].isnan()).sum(1).median()) if falls else None,
+        lifetime=steady.lifetime,
         time_limit=env.time_limit,
-        steps_per_second=4 ** math.floor(math.log(rate, 4)),
+        steps_per_second=rate,
     )
     if is_goal:
         return found

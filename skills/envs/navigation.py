@@ -86,9 +86,9 @@ class Navigation(Wrapper):
         arrived = (self._offset().norm(dim=1) <= self.radius) & (self.reached < count)
         self.reached = self.reached + arrived
         self._observe()
-        return outcome._replace(
-            reward=GOAL_REWARD * arrived + self.step_reward, terminated=outcome.terminated | (self.reached == count)
-        )
+        finished = self.reached == count
+        reward = GOAL_REWARD * arrived + self.step_reward
+        return outcome._replace(reward=reward, terminated=outcome.terminated | finished, success=finished.float())
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"reached": self.reached, "goals": self.goals}

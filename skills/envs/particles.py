@@ -23,7 +23,7 @@ class Particle(BatchEnv):
 
     def _arrive(self, position: Tensor, velocity: Tensor) -> Outcome:
         self.state = torch.cat([position, velocity], 1)
-        return Outcome(self.no_reward, self.never, self.never, self.never, self.one_step)
+        return Outcome(self.no_reward, self.never, self.never, self.never, self.one_step, self.unknown)
 
 
 class FreeRun(Particle):

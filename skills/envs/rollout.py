@@ -18,6 +18,7 @@ class Rollout(NamedTuple):
     truncated: Tensor
     fallen: Tensor
     duration: Tensor
+    success: Tensor
 
     @property
     def done(self) -> Tensor:

@@ -4,16 +4,16 @@ import re
 from contextlib import closing
 from typing import Any
 
-from wurl.skills.config.arguments import encode
+from wurl.skills.config.controllers import for_navigation, for_task, is_navigation
 from wurl.skills.config.environments import NAVIGATION, record
-from wurl.skills.config.findings import Body, Dynamics, Survey
+from wurl.skills.config.findings import Body, Dynamics, Fit, Survey, Task
 from wurl.skills.config.guided import Guided
 from wurl.skills.config.options import ControllerTraining, Pretraining, Route
 from wurl.skills.config.presets import WALKER
-from wurl.skills.config.resolve import resolve_controller, resolve_library, resolve_policy, wants_goals
+from wurl.skills.config.resolve import resolve_library, resolve_policy
 from wurl.skills.envs import balance
 from wurl.skills.envs.catalog import is_batched, make_env
-from wurl.skills.envs.dynamics import TWINS, measure_dynamics
+from wurl.skills.envs.dynamics import TWINS, measure_dynamics, measure_task
 from wurl.skills.envs.mujoco.mjcf import Mjcf
 from wurl.skills.envs.mujoco.names import model_name
 from wurl.skills.envs.mujoco.robot import Robot
@@ -83,12 +83,14 @@ def resolved[T: (Pretraining, Guided)](options: T) -> T:
     return resolve_library(options, survey_for(options))
 
 
-def resolved_controller(
-    options: ControllerTraining, env: str, kwargs: dict[str, Any], name: str, position: Any = None
-) -> ControllerTraining:
-    """For a library of this `name`. Its environment is made only if the task will run that body anyway."""
-    runs_body = is_batched(env, kwargs) and (wants_goals(options, env) or options.task == NAVIGATION)
-    found = survey(env, kwargs) if runs_body else Survey(name, [])
-    return resolve_controller(
-        options, Route.parse({"env": env, "env_kwargs": encode(kwargs), "position": position}), name, found
-    )
+def survey_task(name: str, kwargs: dict[str, Any]) -> Task:
+    with closing(make_env(name, kwargs, 2 * TWINS, 0)) as env:
+        return measure_task(env)
+
+
+def resolved_controller(options: ControllerTraining, body: Route, fit: Fit) -> ControllerTraining:
+    """For options that have their task. The library's environment is made only if the task runs that body anyway."""
+    if not is_navigation(options.task):
+        return for_task(options, survey_task(str(options.task), options.task_kwargs), fit)
+    runs_body = options.task == NAVIGATION and is_batched(body.env, body.env_kwargs)
+    return for_navigation(options, body, survey(body.env, body.env_kwargs) if runs_body else Survey("", []))

@@ -65,6 +65,10 @@ class Wrapper(BatchEnv):
         self.body.hand_over(rows)
         self._observe()
 
+    def bump(self, rows: Tensor) -> None:
+        self.body.bump(rows)
+        self._observe()
+
     def observe_only(self, columns: Collection[int], rewarded: bool) -> None:
         self.body.observe_only(columns, rewarded)
         self._observe()

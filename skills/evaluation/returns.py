@@ -30,11 +30,13 @@ def score_policy(act: Act, task_id: str, task_kwargs: dict, seed: int, episodes:
     with closing(make_env(task_id, task_kwargs, episodes or EPISODES, seed + HELD_OUT)) as task:
         rollout = collect_episodes(task, as_policy(task, act)).checked()
     live = rollout.in_first_episode
-    returns = _returns(rollout)
+    returns = episode_returns(rollout)
     scores = {"return": returns.mean(), "return_std": returns.std(), "episode_steps": live.sum(1).double().mean()}
     if isinstance(task, Navigation):
         arrivals = (rollout.reward > task.step_reward + GOAL_REWARD / 2) & live
         scores["goals_reached"] = arrivals.sum(1).double().mean() / task.goals.shape[1]
+    if (succeeded := successes(rollout)).isfinite().any():
+        scores["success_rate"] = succeeded.nan_to_num(0).mean()
     return {name: score.item() for name, score in scores.items()}, rollout
 
 
@@ -46,8 +48,10 @@ def judge_policy(rollout: Rollout, task_id: str, task_kwargs: dict, seed: int) -
         best = _best_constant(task_id, task_kwargs, seed)
         actions = np.repeat(best[None], len(rollout.reward), 0)
         constant, played = score_policy(lambda _: actions, task_id, task_kwargs, seed, len(actions))
-        constant_returns = _returns(played)
-    verdict = task_verdict(_returns(rollout), constant_returns, fall_rate(rollout))
+        constant_returns = episode_returns(played)
+    if constant and successes(rollout).isfinite().any():  # a task may only say so when it is solved
+        constant.setdefault("success_rate", 0.0)
+    verdict = task_verdict(episode_returns(rollout), constant_returns, fall_rate(rollout))
     constant = {name: round(score, 6) for name, score in constant.items()}  # or rewards that cancel would leave 1e-08
     return {"constant_actions": constant, **verdict._asdict()}
 
@@ -56,11 +60,16 @@ def _best_constant(task_id: str, task_kwargs: dict, seed: int) -> np.ndarray:
     with closing(make_env(task_id, task_kwargs, CANDIDATES * TRIAL_EPISODES, seed + HELD_OUT)) as task:
         actions = constant_actions(task.declared_actions, CANDIDATES)
         trials = SharedStarts(task, CANDIDATES).play(lambda _, candidate: actions[candidate])
-    return actions[int(_returns(trials).view(CANDIDATES, -1).mean(1).argmax())]
+    return actions[int(episode_returns(trials).view(CANDIDATES, -1).mean(1).argmax())]
 
 
-def _returns(rollout: Rollout) -> Tensor:
+def episode_returns(rollout: Rollout) -> Tensor:
     return (rollout.reward.double() * rollout.in_first_episode).sum(1)
+
+
+def successes(rollout: Rollout) -> Tensor:
+    """Of the first episodes: 1, 0, or NaN where the task does not say."""
+    return rollout.success.gather(1, rollout.in_first_episode.sum(1, keepdim=True) - 1)[:, 0].double()
 
 
 def remembering(control: Control, episodes: int, chosen: list[np.ndarray] | None = None) -> Act:

@@ -24,10 +24,18 @@ class Transitions(NamedTuple):
     goal: Tensor
 
 
+def steps_to_end(rollout: Rollout) -> Tensor:
+    """How many transitions are left of each one's episode within the rollout, itself included."""
+    steps = torch.arange(rollout.done.shape[1], device=rollout.done.device)
+    return torch.where(rollout.done, steps, steps[-1]).flip(1).cummin(1).values.flip(1) - steps + 1
+
+
 class HindsightReplay(Stateful):
     saved = ("fields", "places", "usual")
 
-    def __init__(self, features: Tensor, capacity: int) -> None:
+    def __init__(self, features: Tensor, capacity: int, goals: Tensor | None = None) -> None:
+        """If the state holds a task's own `goals`, those take the place of the features that were reached."""
+        self.goals = features if goals is None else goals
         self.features = features
         self.capacity = capacity
         self.fields: list[Tensor] = []
@@ -35,18 +43,16 @@ class HindsightReplay(Stateful):
         self.places = torch.empty(0)  # some of them, each as far as can be from those before it
 
     def add(self, rollout: Rollout, unit: Tensor, generator: torch.Generator) -> None:
-        steps = torch.arange(rollout.done.shape[1], device=unit.device).expand_as(rollout.done)
-        ends = torch.where(rollout.done, steps, steps[:, -1:]).flip(1).cummin(1).values.flip(1)
         reached = rollout.next_state.index_select(-1, self.features)
         # Most episodes never touch an object, so those in which the features moved are replayed more.
         moved = ((reached - reached[:, :1]) / unit).norm(dim=-1).amax(1, keepdim=True)
-        priority = (moved.clamp_max(0.5) + 0.02).expand_as(steps)
-        new = *rollout[:3], rollout.terminated, rollout.fallen, ends - steps + 1, priority
+        priority = (moved.clamp_max(0.5) + 0.02).expand_as(rollout.done)
+        new = *rollout[:3], rollout.terminated, rollout.fallen, steps_to_end(rollout), priority
         new_fields = [field.flatten(0, 1) for field in new]
         joined = map(torch.cat, zip(self.fields, new_fields, strict=True)) if self.fields else new_fields
         self.fields = [field[-self.capacity :] for field in joined]
         rows = self._rows(POOL, generator)
-        self.usual = self.fields[2][rows].index_select(-1, self.features)
+        self.usual = self.fields[2][rows].index_select(-1, self.goals)
         self.places = farthest_points(self.usual, unit, PLACES)
 
     def sample(self, count: int, generator: torch.Generator) -> Transitions:

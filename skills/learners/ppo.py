@@ -11,6 +11,7 @@ from wurl.skills.learners.actor_critic import ActorCritic, Architecture, Snapsho
 from wurl.skills.learners.advantages import advantages
 from wurl.skills.learners.base import Diagnostics, explained_variance
 from wurl.skills.learners.distributions import Likelihood
+from wurl.skills.models.frozen import Frozen
 from wurl.skills.models.networks import Adam, StackedMLP
 
 CLIP = 0.2
@@ -49,6 +50,10 @@ class PPO(ActorCritic):
         self.critic = StackedMLP([self.critic_inputs.width, *config.hidden, 1], *shape.copies, 0.1, generator)
         self.networks = [self.actor, self.critic]
         self.optimiser = Adam([*self.actor.parameters(), *self.critic.parameters()])
+
+    def scores(self) -> Frozen:
+        """The network that gives a categorical policy's logits."""
+        return self.actor_inputs.freeze(self.actor, 1)
 
     def update(self, rollout: Rollout, behaviour: Snapshot, progress: float) -> Diagnostics:
         """The losses, the KL and the clip fraction are those of the last minibatch."""

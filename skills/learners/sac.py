@@ -10,9 +10,9 @@ from wurl.skills.envs.rollout import Rollout, by_skill
 from wurl.skills.learners.actor_critic import ActorCritic, Architecture, Snapshot, annealed
 from wurl.skills.learners.base import Diagnostics, explained_variance
 from wurl.skills.learners.distributions import Squashed, decayed_noise
+from wurl.skills.learners.replay import Replay
 from wurl.skills.models.frozen import Frozen
 from wurl.skills.models.networks import Adam, StackedMLP, linear, mlp
-from wurl.skills.models.state import Stateful
 
 POLYAK = 0.005
 TEMPERATURE_RATE = 0.003
@@ -28,31 +28,6 @@ class SACConfig(NamedTuple):
     first_noise: float
     last_noise: float
     noise_memory: float
-
-
-class Replay(Stateful):
-    """The latest transitions of each of k skills."""
-
-    saved = ("fields", "written")
-
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
-        self.written = 0
-        self.fields: list[Tensor] = []
-
-    def add(self, fields: list[Tensor]) -> None:
-        """Fields [k, n, width]."""
-        if not self.fields:
-            self.fields = [field.new_zeros(len(field), self.capacity, field.shape[2]) for field in fields]
-        size = min(self.capacity, fields[0].shape[1])
-        rows = (self.written + torch.arange(size, device=fields[0].device)) % self.capacity
-        for stored, field in zip(self.fields, fields, strict=True):
-            stored[:, rows] = field[:, -size:]
-        self.written += size
-
-    def sample(self, size: int, generator: torch.Generator) -> list[Tensor]:
-        rows = torch.randint(min(self.written, self.capacity), (size,), generator=generator, device=generator.device)
-        return [field.index_select(1, rows) for field in self.fields]
 
 
 class SAC(ActorCritic):
@@ -101,7 +76,7 @@ class SAC(ActorCritic):
         config = self.config
         critics = self._critics()
         self.targets = self.targets or [[own.detach().clone() for own in critic] for critic in critics]
-        state, action, next_state, reward, discounts = self.replay.sample(config.batch, self.shuffler)
+        state, action, next_state, reward, discounts = self.replay[self.replay.rows(config.batch, self.shuffler)]
         temperature = self.log_temperature.exp()
         with torch.no_grad():
             next_action, next_log = self.distribution.draw(self.actor(self.actor_inputs(next_state)), self.shuffler)

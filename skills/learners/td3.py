@@ -17,6 +17,7 @@ from wurl.skills.learners.base import Behaviour, Diagnostics, Learner, explained
 from wurl.skills.learners.distributions import correlated_noise
 from wurl.skills.learners.hindsight import POOL, USUAL, HindsightReplay
 from wurl.skills.models.commanded import CommandInputs
+from wurl.skills.models.frozen import Frozen
 from wurl.skills.models.networks import Adam, Pass, StackedMLP, matrices
 
 POLYAK = 0.04
@@ -24,7 +25,7 @@ TARGET_NOISE = 0.1
 SATURATION_COST = 2e-3  # keeps tanh where it has a slope
 VALUE_RANGE = 5
 SHORTEST_WAVE = 8  # radians for each unit of spread
-FIRST_GAIN = 0.41  # of the hidden weights, which then move sooner from where they began
+CRITIC_FIRST = 0.2  # share of the training for which a policy that was given stays as it is
 CHUNK = 4  # minibatches that are prepared at once
 
 
@@ -81,7 +82,11 @@ class TD3(Learner):
         reward: GoalReward,
         config: TD3Config,
         generator: torch.Generator,
+        start: Frozen | None = None,
     ) -> None:
+        """`start` is a policy to learn on from, which reads the same columns and then the task's own goal."""
+        self.start = start
+        self.goals = start.terms.columns[-len(inputs[0].features) :] if start else None
         self.inputs, self.critic_inputs = inputs
         self.statistics = self.inputs.statistics
         self.outputs = outputs
@@ -89,17 +94,15 @@ class TD3(Learner):
         self.config = config
         self.generator = generator
         self.sampler = own_stream(generator)
-        self.actor = StackedMLP([self.inputs.width, *config.hidden, outputs], 1, 1, 0.1, generator)
+        self.actor = StackedMLP([self.inputs.width, *config.hidden, outputs], 1, 1, 0.1, generator).softened()
         directions = random_directions(config.waves, self.inputs.unit, generator)
         self.waves = directions.T * torch.logspace(0, math.log10(SHORTEST_WAVE), config.waves, device=generator.device)
         widths = [self.critic_inputs.width + 4 * config.waves + outputs, *(config.hidden or (128, 128)), 1]
-        self.critic = StackedMLP(widths, 1, 1, 0.1, generator)
-        for layer in self.actor.weights[:-1] + self.critic.weights[:-1]:
-            layer.mul_(FIRST_GAIN)
+        self.critic = StackedMLP(widths, 1, 1, 0.1, generator).softened()
         self.targets = [own.clone() for own in self.critic.parameters()]
         self.actor_optimiser = Adam(self.actor.parameters())
         self.critic_optimiser = Adam(self.critic.parameters())
-        self.replay = HindsightReplay(self.inputs.features, config.replay)
+        self.replay = HindsightReplay(self.inputs.features, config.replay, self.goals)
 
     def behaviour(self, progress: float) -> Behaviour:
         """Each simulation aims at its own far-flung place, which pushes the frontier out, with its own noise."""
@@ -117,7 +120,8 @@ class TD3(Learner):
         actor = deepcopy(self.actor)
 
         def act(state: Tensor) -> Tensor:
-            action = actor(self.inputs(state, goals, affine)[None])[0].tanh()
+            aim = goals if self.goals is None else state.index_select(1, self.goals)
+            action = actor(self.inputs(state, aim, affine)[None])[0].tanh()
             return (action + scale * noise(action)).clamp(-1, 1)
 
         return act
@@ -129,6 +133,9 @@ class TD3(Learner):
         self.reward.observe(rollout)
         self.inputs.hand = self.critic_inputs.hand = self.reward.hand()[0]
         self.replay.add(rollout, self.inputs.unit, self.sampler)
+        waits = self.start and progress < CRITIC_FIRST
+        if self.start and waits:  # again and again, since the inputs' statistics are still settling
+            self.actor.load(self.inputs.thaw(self.start))
         steps = 2 * math.ceil(config.epochs * rollout.reward.numel() / config.batch / 2)
         learning_rate = config.learning_rate * min(1, 0.1 + 2.5 * (1 - progress))
         actor, critic, target = map(matrices, (self.actor.parameters(), self.critic.parameters(), self.targets))
@@ -137,7 +144,7 @@ class TD3(Learner):
             judged = Pass(torch.cat([now.critic, action], 1), critic)
             self.critic_optimiser.step(judged.gradients((judged.output - wanted) * (2 / config.batch)), learning_rate)
             if step % 2:
-                policy_loss = self._improve_actor(now, actor, critic, learning_rate)
+                policy_loss = self._improve_actor(now, actor, critic, 0 if waits else learning_rate)
                 torch._foreach_lerp_(target, critic, POLYAK)
         return {
             "policy_loss": policy_loss,

@@ -55,6 +55,13 @@ class CommandInputs(Stateful):
     def __call__(self, state: Tensor, command: Tensor, affine: tuple[Tensor, Tensor]) -> Tensor:
         return (torch.cat([state.index_select(-1, self.columns), command], -1) - affine[0]) @ affine[1]
 
+    def thaw(self, policy: Frozen) -> list[Tensor]:
+        """The inverse of `freeze`: a network's weights, then its biases."""
+        shift, matrix = self.affine()
+        first = torch.linalg.pinv(matrix.double()).float() @ policy.weights[0]
+        bias = policy.biases[0] + (shift - policy.shift) @ policy.weights[0]
+        return [first, *policy.weights[1:], bias, *policy.biases[1:]]
+
     @torch.no_grad()
     def freeze(self, network: StackedMLP, observation_size: int, low: Tensor, high: Tensor) -> Frozen:
         """One policy, of the observation followed by the command."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -48,6 +48,12 @@ class StackedMLP(Stateful):
 
     def __call__(self, inputs: Tensor) -> Tensor:
         return mlp(inputs, self.weights, self.biases, self.smooth)
+
+    def softened(self) -> Self:
+        """With smaller hidden weights, which off-policy learning then moves sooner from where they began."""
+        for layer in self.weights[:-1]:
+            layer.mul_(0.41)
+        return self
 
     def parameters(self) -> list[Tensor]:
         return self.weights + self.biases

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from wurl.skills.envs.rollout import Rollout
+from wurl.skills.models.normalisers import RewardScale
 from wurl.skills.models.state import Stateful
 
 HALFWAY = 0.5  # spreads from the place, at which a step costs half of the most that it can
@@ -15,6 +16,24 @@ def nearness(offset: Tensor) -> Tensor:
     """-d / (d + HALFWAY), from 0 down to -1, for offsets [..., d] in units of a spread."""
     distance = offset.norm(dim=-1, keepdim=True)
     return -distance / (distance + HALFWAY)
+
+
+class Nearing(Stateful):
+    """For a controller that is near a task's goal, in units of how far a step of its own moves the features."""
+
+    saved = ("scale",)
+
+    def __init__(self, achieved: list[int], desired: list[int]) -> None:
+        self.sides = torch.tensor([achieved, desired])
+        self.scale = RewardScale()
+
+    def observe(self, rollout: Rollout) -> None:
+        self.scale((rollout.next_state - rollout.state)[..., self.sides[0]].norm(dim=-1))
+
+    def __call__(self, state: Tensor) -> Tensor:
+        achieved, desired = state[..., self.sides].unbind(-2)
+        assert self.scale.typical is not None
+        return nearness((achieved - desired) * (HALFWAY / self.scale.typical))
 
 
 class Reaching(Stateful):
@@ -36,6 +55,8 @@ class Reaching(Stateful):
         self.sums = torch.zeros(4, len(runs), device=features.device)
 
     def observe(self, rollout: Rollout) -> None:
+        if not self.contact:
+            return
         features = rollout.next_state[..., self.features]
         moves = (features - rollout.state[..., self.features]).norm(dim=-1, keepdim=True)
         jolts = (moves[:, 1:] - JOLT * moves[:, :-1]).relu() * ~rollout.done[:, :-1, None]

@@ -1,5 +1,6 @@
 """Copies of a Gymnasium environment, in this process or in another. This imports no torch, so workers start fast."""
 
+import math
 import random
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -27,6 +28,7 @@ class Shard:
         self.resting_reward = resting_reward
         self.envs = [make_flat(name, kwargs) for _ in range(size)]
         self.rewards: dict[int, list[float]] = {}  # of each row's episode
+        self.successes: dict[int, float] = {}
         self.forced: dict[int, random.Random] = {}  # the source of each row's seeds, after `reset_by_force`
 
     def reset(self, seeds: dict[int, int | None]) -> list[np.ndarray]:
@@ -35,6 +37,7 @@ class Shard:
             for row, seed in seeds.items():
                 observation, info = self._env(row).reset(seed=seed)
                 self.rewards[row] = [self.resting_reward]
+                self.successes[row] = math.nan
                 rows.append(self._row(self.envs[row], observation, info, self.measures))
         return rows
 
@@ -44,14 +47,16 @@ class Shard:
         return self.reset(seeds)
 
     def step(self, actions: np.ndarray) -> list[np.ndarray]:
-        """Rows that end with the reward, terminated, truncated and fallen."""
+        """Rows that end with the reward, terminated, truncated, fallen and success."""
         rows = []
         with restoring_global_state() if self.forced else nullcontext():
             for row, action in enumerate(actions):
                 observation, reward, terminated, truncated, info = self._env(row).step(action)
                 self.rewards[row].append(float(reward))
                 fallen = terminated and not is_success(self.rewards[row], info)
-                rows.append(self._row(self.envs[row], observation, info, {}, (reward, terminated, truncated, fallen)))
+                self.successes[row] = success_so_far(self.successes[row], info, terminated and not fallen)
+                outcome = reward, terminated, truncated, fallen, self.successes[row]
+                rows.append(self._row(self.envs[row], observation, info, {}, outcome))
         return rows
 
     def _env(self, row: int) -> gymnasium.Env:
@@ -85,6 +90,15 @@ def measure(env: Any, info: dict[str, Any], name: str, otherwise: Any = None) ->
         return np.array(info.get(key, otherwise), np.float64).ravel()
     except (TypeError, ValueError) as error:
         raise WurlError(f"features names {name}, which holds {info[key]!r} rather than numbers") from error
+
+
+def success_so_far(before: float, info: dict[str, Any], ends_well: bool) -> float:
+    """By the usual conventions, `is_success` counts at the last step and `success` at any."""
+    if (now := info.get("is_success")) is not None:
+        return float(np.all(now))
+    if (now := info.get("success")) is not None:
+        return float(before == 1 or np.all(now))
+    return 1 if ends_well else before
 
 
 def is_success(rewards: Sequence[float], info: dict[str, Any]) -> bool:

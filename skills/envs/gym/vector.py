@@ -151,9 +151,9 @@ class VectorEnv(BatchEnv):
     def _step(self, action: Tensor) -> Outcome:
         actions = action.cpu().numpy().astype(self.middle.dtype)
         rows = self._ask("step", np.split(actions, range(self.share, self.size, self.share)))
-        self.state = rows[:, :-4]
-        terminated, truncated, fallen = rows[:, -3:].bool().unbind(1)
-        return Outcome(rows[:, -4], terminated, truncated, fallen, self.one_step)
+        self.state = rows[:, :-5]
+        terminated, truncated, fallen = rows[:, -4:-1].bool().unbind(1)
+        return Outcome(rows[:, -5], terminated, truncated, fallen, self.one_step, rows[:, -1])
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         """Gymnasium has no way to restore an episode, so new ones start."""

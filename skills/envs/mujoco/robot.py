@@ -17,6 +17,8 @@ from wurl.skills.envs.mujoco.anatomy import Anatomy, anatomy_of
 from wurl.skills.envs.mujoco.names import entry_names, id_of
 from wurl.skills.envs.mujoco.simulator import Simulator
 
+SPIN = 3  # of a bumped body's rim, over the speed that it had
+
 
 class Robot(BatchEnv):
     """A subclass gives the model, and overrides what it observes, rewards and counts as healthy."""
@@ -140,7 +142,8 @@ class Robot(BatchEnv):
         healthy = self._healthy() & ~diverged
         terminated = torch.from_numpy(~healthy)
         fallen = torch.from_numpy(~healthy | self._upside_down())
-        return Outcome(self._tensor(self._reward(speed, healthy)), terminated, self.never, fallen, self.one_step)
+        reward = self._tensor(self._reward(speed, healthy))
+        return Outcome(reward, terminated, self.never, fallen, self.one_step, self.unknown)
 
     @cached_property
     def _always_diverges(self) -> bool:
@@ -151,6 +154,18 @@ class Robot(BatchEnv):
         self._move_like(ids, self.rng.integers(self.size, size=len(ids)))
         if self.watched and len(ids):
             self.simulator.forward(ids)
+        self._observe()
+
+    def bump(self, rows: Tensor) -> None:
+        """A free body loses most of its speed, and the rest of the blow sets it spinning."""
+        if not self.anatomy.is_free:
+            return
+        ids = np.flatnonzero(rows.numpy())
+        velocity = self.qvel[ids[:, None], self.anatomy.qvel[:6]]
+        speed = np.linalg.norm(velocity[:, :2], axis=1, keepdims=True)
+        velocity[:, :2] *= self.rng.uniform(-0.3, 0.5, (len(ids), 2))
+        velocity[:, 3:] += SPIN * speed / self.anatomy.radius * self.rng.normal(size=(len(ids), 3))
+        self.qvel[ids[:, None], self.anatomy.qvel[:6]] = velocity
         self._observe()
 
     def _move_like(self, ids: np.ndarray, donors: np.ndarray) -> None:
