@@ -7,9 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 from prefect import Flow, flow, task
-from prefect.artifacts import create_link_artifact
+from prefect.artifacts import create_link_artifact, create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
+from prefect.settings import PREFECT_UI_URL
 
 from wurl.pipeline import Result
 from wurl.pipeline.commands.scoring import evaluate
@@ -18,9 +19,14 @@ from wurl.pipeline.compare.options import Comparing
 from wurl.pipeline.jobs.checkpoints import checkpoint_for
 from wurl.pipeline.jobs.links import Links
 from wurl.pipeline.jobs.plans import is_current, job_for, plan_pipeline
+from wurl.pipeline.parameters import FIXED, parameters_of
+from wurl.pipeline.services import addresses
+from wurl.registry import pages
+from wurl.registry.store import store_uris
+from wurl.registry.text import markdown_table, plain
 from wurl.skills.config import guided
 from wurl.skills.config.options import ControllerTraining, Evaluating, Extending, Extension, Pipeline, Pretraining
-from wurl.skills.config.parsing import Options
+from wurl.skills.config.parsing import Options, spelled
 
 
 def _flow(name: str, model: type[Options], body: Callable[[Any], Result]) -> Flow:
@@ -32,22 +38,20 @@ def _flow(name: str, model: type[Options], body: Callable[[Any], Result]) -> Flo
             sys.path.append(folder)
         return body(model.parse(parameters))
 
-    fields = model.model_fields
-    flat.__annotations__ = {key: _parameter_type(field.annotation) for key, field in fields.items()}
-    keywords = [
-        inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for key, annotation in flat.__annotations__.items()
-    ]
+    keywords = parameters_of(model)
+    flat.__annotations__ = {keyword.name: keyword.annotation for keyword in keywords}
     flat.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
-    described = "\n".join(f"    {key}: {field.description}" for key, field in fields.items())
+    described = "\n".join(f"    {key}: {_about(key, model)}" for key in model.model_fields)
     flat.__doc__ = f"{model.__doc__}\n\nArgs:\n{described}"
     flat.__name__ = flat.__qualname__ = name.replace("-", "_")
     return flow(name=name, description=model.__doc__, validate_parameters=False, persist_result=False)(flat)
 
 
-def _parameter_type(annotation: Any) -> Any:
-    """Numbers are checked as soon as a run is asked for. The rest have several spellings, which the flow sorts out."""
-    return annotation | None if annotation in (int, float) else Any
+def _about(option: str, model: type[Options]) -> str:
+    field = model.model_fields[option]
+    if field.is_required() or option in FIXED or field.default in (None, (), {}):
+        return str(field.description)
+    return f"{field.description} If left empty, {spelled(field.default)}, or what suits the environment."
 
 
 def _task(name: str, step: Callable[..., Any], *arguments: Any) -> Any:
@@ -56,11 +60,18 @@ def _task(name: str, step: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _links() -> Links:
-    return Links(flow_run.ui_url, lambda url: create_link_artifact(url, "The MLflow run", "mlflow-run"))
+    page = f"{PREFECT_UI_URL.value() or addresses.prefect_ui()}/runs/flow-run/{flow_run.id}"
+    return Links(page, lambda url: create_link_artifact(url, "The MLflow run", "mlflow-run"))
 
 
 def _train(options: Any) -> Result:
-    return job_for(options).execute(options, _task, _links())
+    result = job_for(options).execute(options, _task, _links())
+    page = f"{addresses.mlflow_ui(store_uris()[1])}/{pages.version_address(result['reference'])}"
+    scores = [[score.meaning, score.value, score.constant_actions] for score in pages.scores(result, ".4g")]
+    heading = f"Registered [{plain(result['reference'])}]({page}): {plain(result['headline'])}."
+    table = markdown_table([["Score", "Value", "Constant actions"], *scores])
+    create_markdown_artifact(f"{heading}\n\nVerdict: {plain(pages.verdict(result))}.\n\n{table}", "version", heading)
+    return result
 
 
 def _train_both(options: Pipeline) -> Result:

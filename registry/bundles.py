@@ -62,7 +62,6 @@ def with_steerable(library: Library, steerable: Steerable, names: list[str]) -> 
     metadata = {name: library.metadata[name] for name in ("env", "observation_space", "action_space", "control_period")}
     metadata |= {"kind": "steerable", "command_space": space, "skills": [], "scores": {}}
     metadata |= {"candidates": steerable.candidates.tolist(), "compass": steerable.compass}
-    metadata["front"] = steerable.front
     metadata["needs_env_kwargs"] = bool(library.metadata["env_kwargs"])
     network = graphs.steerable_model(steerable.policy, metadata).SerializeToString()
     return rewritten(library, library.metadata | {"command_space": space}, steerable=network)
@@ -74,9 +73,7 @@ def steerable_of(library: Library) -> Steerable | None:
     policy = graphs.read_skills(onnx.load_from_string(library.steerable.content))
     metadata = library.steerable.metadata
     bounds = torch.tensor([metadata["command_space"][end] for end in ("low", "high")])
-    return Steerable(
-        policy, torch.tensor(metadata["candidates"]), bounds, tuple(metadata["compass"]), tuple(metadata["front"])
-    )
+    return Steerable(policy, torch.tensor(metadata["candidates"]), bounds, tuple(metadata["compass"]))
 
 
 def source_of(library: Library) -> Source:

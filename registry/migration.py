@@ -1,13 +1,18 @@
-"""What the metadata of format 1 leaves unsaid."""
+"""What the metadata of older formats leaves unsaid."""
 
+from contextlib import suppress
 from typing import Any
 
 from wurl.registry.text import as_dict
+from wurl.skills.evaluation.standing import without_idle_headings
 
 NOT_JUDGED = {"verdict": "not judged", "verdict_reason": "it was stored without a verdict; wurl evaluate gives one"}
 
 
 def upgraded(metadata: dict[str, Any]) -> dict[str, Any]:
+    if metadata["format_version"] < 3 and metadata["kind"] == "library":
+        with suppress(AttributeError, TypeError):  # damage is reported where the cards are used
+            metadata = metadata | {"skills": without_idle_headings(metadata["skills"])}
     if metadata["format_version"] > 1:
         return metadata
     added = {"trained_by": "0.1.0"} | NOT_JUDGED

@@ -50,6 +50,12 @@ def is_server(uri: str) -> bool:
     return uri.startswith(("http://", "https://"))
 
 
+def server_address(uri: str) -> str:
+    """Without any password; or nothing, for a database."""
+    scheme, _, rest = uri.rstrip("/").partition("://")
+    return f"{scheme}://{rest.rpartition('@')[2]}" if is_server(uri) else ""
+
+
 class StoreError(WurlError):
     pass
 
@@ -152,18 +158,31 @@ class Store:
             if robot := model.robot:
                 (folder / "robot.zip").write_bytes(robot)
             self.client.log_artifacts(run_id, str(folder), "model")
+            files = sorted(path.name + "/" * path.is_dir() for path in folder.iterdir())
         try:
             self.client.create_registered_model(name)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
-        source = f"{self.client.get_run(run_id).info.artifact_uri}/model"
+        run = self.client.get_run(run_id).info
+        beside = [file.path for file in self.client.list_artifacts(run_id)]
+        servers = server_address(self.uri), server_address(self.registry_uri)
+        place = pages.Place(run.experiment_id, run_id, (*beside, *files), *servers)
         tags = pages.tags(model) | {"fingerprint": fingerprint}
-        version = self.client.create_model_version(name, source, run_id, tags, description=pages.page(model, name))
+        description = pages.page(model, name, place)
+        version = self.client.create_model_version(name, f"{run.artifact_uri}/model", run_id, tags, None, description)
         origin = Origin(name, int(version.version))
-        with suppress(MlflowException):  # the version is whole; this only puts its number on its page
-            self.client.update_model_version(name, version.version, pages.page(model, str(origin)))
+        with suppress(MlflowException):  # the version is whole; this only puts its number on the pages
+            self.client.update_model_version(name, version.version, pages.page(model, str(origin), place))
+            self._describe(name, model, origin)
         return origin
+
+    def _describe(self, name: str, model: Model, origin: Origin) -> None:
+        """The model's own page, unless somebody has written their own."""
+        if (self.client.get_registered_model(name).description or pages.NEWEST).startswith(pages.NEWEST):
+            self.client.update_registered_model(name, pages.overview(model, str(origin)))
+        for key in ("kind", "verdict"):
+            self.client.set_registered_model_tag(name, key, pages.tags(model).get(key, ""))
 
     def made_by(self, name: str, fingerprint: str) -> str | None:
         """A version of this name that a command with this fingerprint registered."""

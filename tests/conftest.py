@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from playwright.sync_api import sync_playwright
 
 import wurl
 from wurl.pipeline.jobs.plans import job_for
@@ -77,6 +79,16 @@ def command():
         )
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """It can find no host but this machine."""
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("no chromium")
+    with sync_playwright() as playwright:
+        rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        yield playwright.chromium.launch(executable_path=chromium, args=[rules])
 
 
 @pytest.fixture(scope="session")

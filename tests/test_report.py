@@ -1,13 +1,14 @@
 """The report in a real browser, videos, and the examples."""
 
 import ctypes.util
-import shutil
+import io
+import re
+from itertools import combinations
 
 import numpy as np
 import pytest
 from conftest import TESTS, execute
 from PIL import Image, ImageSequence
-from playwright.sync_api import sync_playwright
 
 import wurl
 from wurl.registry.bundles import annotated
@@ -19,21 +20,16 @@ EXAMPLES = TESTS.parent / "examples"
 
 
 @pytest.fixture(scope="module")
-def browse():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("no chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
+def browse(browser):
+    def open_page(result):
+        page, faults = browser.new_context(offline=True).new_page(), []
+        page.on("pageerror", faults.append)
+        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request))
+        page.goto(f"file://{result['output']}")
+        assert not faults
+        return page
 
-        def open_page(result):
-            page, faults = browser.new_context(offline=True).new_page(), []
-            page.on("pageerror", faults.append)
-            page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request))
-            page.goto(f"file://{result['output']}")
-            assert not faults
-            return page
-
-        yield open_page
+    return open_page
 
 
 @pytest.mark.slow
@@ -50,9 +46,45 @@ def test_a_librarys_page(demo, browse, tmp_path):
     assert "report.html" in [file.path for file in Store().client.list_artifacts(demo["library"]["run_id"])]
 
 
+@pytest.mark.parametrize("size", [(1280, 800), (375, 667)], ids=["desktop", "phone"])
+def test_a_picked_skill_stays_in_view_and_everything_can_be_read(demo, browse, tmp_path, size):
+    page = browse(wurl.report("freerun", output=tmp_path / "page.html", clips=False))
+    page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
+    labels = [label.bounding_box() for label in page.locator(".plot span").all()]
+    assert min(min(box["width"] * 2, box["height"]) for box in labels) >= 12
+    assert not any(overlap(one, other) for one, other in combinations(labels, 2))
+    assert page.evaluate("document.documentElement.scrollWidth") == size[0]
+    assert page.locator(".matrix .beside").all_inner_texts() == list("0123456789")
+
+    page.locator(".label[data-skill='3']").click()
+    page.locator(".label[data-skill='5']").dispatch_event("mouseenter")
+    assert page.locator("#map g:not(.dim)").get_attribute("data-skill") == "3"
+    assert page.locator("#held h3").inner_text() == "Skill 3"
+    assert re.fullmatch(r"Goes towards .* at [\d.]+ units/s\.|Stays near its start\.", page.inner_text("#held p"))
+    assert 0 < page.locator("#held h3").bounding_box()["y"] < size[1]
+    page.locator("#held button").click()
+    assert page.locator("#held").is_hidden()
+
+    page.locator("#matrix rect").nth(21).click()
+    assert page.locator("#held h3").inner_text() == "Skill 2"
+    page.add_style_tag(content="#held { display: none }")
+    pixels = np.array(Image.open(io.BytesIO(page.locator("#matrix").screenshot())).convert("RGB"))
+    assert pixels.max(2).min() > 100
+
+
+def overlap(one, other):
+    return all(
+        one[start] < other[start] + other[extent] and other[start] < one[start] + one[extent]
+        for start, extent in (("x", "width"), ("y", "height"))
+    )
+
+
 def test_a_controllers_page_shows_its_route(demo, browse, tmp_path):
     page = browse(wurl.report("freerun-controller", output=tmp_path / "page.html", clips=False))
-    assert page.locator("#map .goal").count() == 3
+    first, second, _ = page.eval_on_selector_all(
+        ".goal circle", "all => all.map(one => one.getBoundingClientRect().toJSON())"
+    )
+    assert first["height"] / abs(first["y"] - second["y"]) == pytest.approx(2 / 10, rel=0.06)
     assert len(set(page.eval_on_selector_all("#map polyline", "all => all.map(one => one.dataset.skill)"))) >= 3
 
 

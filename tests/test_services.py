@@ -1,6 +1,7 @@
 """`wurl up` with its real server, worker and MLflow UI."""
 
 import os
+import re
 import signal
 import sqlite3
 import subprocess
@@ -153,7 +154,40 @@ def test_a_teams_own_worker_and_mlflow_server(up, command, tmp_path, monkeypatch
         monkeypatch.setenv("WURL_HOME", str(tmp_path / "client"))
         assert wurl.load("crane-es@good").kind == "policy"
         assert Store().client.get_experiment_by_name("it's ours")
+        snippets = re.findall(r"```python\n(.*?)```", Store().find("crane-es").description, re.DOTALL)
+        monkeypatch.delenv("MLFLOW_TRACKING_URI")
+        for snippet in snippets:
+            done = command("python", "-c", f"{snippet}assert action.shape[-1] == 2", cwd=tmp_path)
+            assert done.returncode == 0, done.stderr
+        assert len(snippets) == 2
     assert command("wurl", "deploy", "--pool", "wurl", PREFECT_API_URL=up.api).returncode == 0
+
+
+def test_the_form_has_types_and_marks_what_is_required(up):
+    url = f"{up.api}/deployments/name/train-controller/default"
+    schema = httpx.get(url, trust_env=False).json()["parameter_openapi_schema"]
+    fields = schema["properties"]
+    assert schema["required"] == ["library"]
+    assert (fields["library"]["position"], fields["library"]["type"]) == (0, "string")
+    assert fields["name"]["anyOf"][0]["type"] == "string"
+    assert (fields["seed"]["type"], fields["seed"]["default"]) == ("integer", 0)
+    assert fields["horizon"]["position"] < fields["learning_rate"]["position"]
+
+
+def test_a_name_typed_into_the_form_is_registered(up, browser):
+    deployment = httpx.get(f"{up.api}/deployments/name/pretrain-skills/default", trust_env=False).json()["id"]
+    page = browser.new_page()
+    page.goto(f"http://127.0.0.1:{up.port}/deployments/deployment/{deployment}/run")
+    for name, kind, text in (("name", "str", "tiny"), ("steps", "int", "3000"), ("skills", "int", "2")):
+        label = page.get_by_text(f"{name} (Optional)", exact=True)
+        label.locator(f"xpath=following::button[text()='{kind}'][1]").click()
+        label.locator("xpath=following::*[self::textarea or self::input][1]").fill(text)
+    with page.expect_response("**/create_flow_run") as created:
+        page.get_by_role("button", name="Submit").click()
+    assert final_state(f"{up.api}/flow_runs/{created.value.json()['id']}")["type"] == "COMPLETED"
+    page.goto(f"{up.mlflow}/#/models/tiny/versions/1")
+    page.wait_for_function("document.querySelector('img[alt=\"Where it goes\"]')?.naturalWidth > 0")
+    assert page.get_by_text("Goes towards").count() == 2
 
 
 def test_a_deployed_run_outlives_the_services(up, command):
@@ -173,6 +207,11 @@ def test_a_deployed_run_outlives_the_services(up, command):
     assert done.returncode == 0, done.stdout + done.stderr
     tasks = httpx.post(f"{up.api}/task_runs/filter", trust_env=False).json()
     assert {"stage-1", "stage-2"} <= {task["name"].rpartition("-")[0] for task in tasks}
+    artifacts = httpx.post(f"{up.api}/artifacts/filter", trust_env=False).json()
+    assert any(f"[deployed/1]({up.mlflow}/#/models/deployed/versions/1)" in own["data"] for own in artifacts)
+    picture, file = re.findall(r"\((get-artifact.*?)\)", Store().find("deployed").description)[::-1]
+    assert httpx.get(f"{up.mlflow}/{picture}", trust_env=False).content.startswith(b"\x89PNG")
+    assert httpx.get(f"{up.mlflow}/{file}", trust_env=False).content == wurl.load("deployed").content
     shown = httpx.get(f"{up.mlflow}/api/2.0/mlflow/registered-models/get?name=deployed", trust_env=False)
     assert shown.json()["registered_model"]["latest_versions"][0]["version"] == "1"
 

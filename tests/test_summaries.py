@@ -117,8 +117,8 @@ def test_a_path_that_cannot_be_drawn_is_one_line(path):
 def test_a_name_stays_one_argument_in_the_pages_code():
     origin = "a\"); b('$(c)` \\/1"
     blocks = MarkdownIt().parse(pages.page(library_with(), origin))
-    python, shell = (block.content for block in blocks if block.type == "fence")
-    constants = [node.value for node in ast.walk(ast.parse(python)) if isinstance(node, ast.Constant)]
+    *python, shell = (block.content for block in blocks if block.type == "fence")
+    constants = [node.value for node in ast.walk(ast.parse("".join(python))) if isinstance(node, ast.Constant)]
     assert {origin, f"models:/{origin}"} <= set(constants)
     assert shlex.split(shell)[:3] == ["wurl", "export", origin]
 

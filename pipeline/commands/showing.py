@@ -11,7 +11,6 @@ from wurl.pipeline.commands.options import Playing, Reporting
 from wurl.pipeline.commands.registry import write_file
 from wurl.registry.text import printable
 
-REPORT = "report.html"  # in the version's MLflow run
 CLIP = '<img src="data:image/webp'
 
 
@@ -43,16 +42,17 @@ def report(reference: str | os.PathLike[str], **options: Any) -> Result:
 
 def _log_report(reference: str, html: str) -> None:
     """A page without clips never replaces one that has them."""
+    from wurl.pipeline.report.page import FILE
     from wurl.registry.store import Store, store_failures
 
     with store_failures(), tempfile.TemporaryDirectory() as folder:
         store = Store()
         run_id = store.run_of(reference)
-        if CLIP not in html and REPORT in [file.path for file in store.client.list_artifacts(run_id)]:
-            logged = Path(store.client.download_artifacts(run_id, REPORT, folder))
+        if CLIP not in html and FILE in [file.path for file in store.client.list_artifacts(run_id)]:
+            logged = Path(store.client.download_artifacts(run_id, FILE, folder))
             if CLIP in logged.read_text("utf-8", "replace"):
                 return
-        store.client.log_text(run_id, html, REPORT)
+        store.client.log_text(run_id, html, FILE)
 
 
 def play(reference: str | os.PathLike[str], **options: Any) -> Result:

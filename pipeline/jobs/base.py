@@ -21,12 +21,13 @@ from wurl.pipeline.jobs.fingerprints import fingerprint
 from wurl.pipeline.jobs.links import UNLINKED, Links
 from wurl.pipeline.jobs.progress import Monitor, Point, stderr
 from wurl.pipeline.jobs.promotion import check_requirements, promote
-from wurl.pipeline.report import plots
+from wurl.pipeline.report import page, plots
 from wurl.registry import bundles, exports, robots
 from wurl.registry.references import exact
 from wurl.registry.store import Store, StoreError, store_failures
 from wurl.skills.config.options import Running, Training
-from wurl.skills.envs.base import BatchEnv
+from wurl.skills.envs.base import BatchEnv, named_columns
+from wurl.skills.envs.navigation import Navigation
 from wurl.skills.envs.rollout import Rollout
 from wurl.skills.envs.survey import resolved
 from wurl.skills.evaluation.trajectories import Trace, thinned, typical_episode
@@ -35,6 +36,7 @@ from wurl.skills.training.budget import Budget
 from wurl.skills.training.hardware import torch_threads
 
 CHECKPOINT_SECONDS = 45
+NO_CLIPS = "wurl report adds the clips."
 ROUTE_POINTS = 200
 
 Step = Callable[..., Any]  # step(name, function, *arguments) runs one part of a job, perhaps as a Prefect task
@@ -168,6 +170,7 @@ class Job(ABC):
         self.store.log(self.run_id, [(name, value, self.budget.steps) for name, value in final.items()])
         figure = plots.trajectories(trace.paths, plots.place(self.model.metadata), self.model.headline, trace.axes)
         self.store.client.log_figure(self.run_id, figure, "trajectories.png")
+        self.store.client.log_text(self.run_id, page.render(self.model, self.name, [], NO_CLIPS), page.FILE)
 
     def _record_task(
         self,
@@ -183,6 +186,10 @@ class Job(ABC):
         paid = (name for name, value, _ in self.curve if value and name.startswith("reward/"))
         metadata["reward_terms"] = [name.removeprefix("reward/") for name in dict.fromkeys(paid)]
         metadata |= {"route": thinned(paths[typical], ROUTE_POINTS), "axes": axes}
+        if isinstance(env, Navigation):
+            metadata["goal_radius"] = env.radius
+        elif (goal := named_columns(env, "desired_goal")) and env.position_columns:
+            metadata["goals"] = [rollout.state[typical, 0, goal[: len(env.position_columns)]].tolist()]
         if chosen is not None:
             beside = np.where(np.isfinite(paths[typical, :, :1]), np.append(chosen[typical], 0)[:, None], np.nan)
             skills = len(self.model.metadata["skills"])

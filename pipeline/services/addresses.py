@@ -6,9 +6,10 @@ from contextlib import contextmanager, suppress
 
 from wurl.processes import has_ended, is_local, process_tag
 from wurl.registry.home import home
+from wurl.registry.pages import USUAL_SERVER
 
 FILE = "servers.json"
-USUAL_MLFLOW_UI = "http://127.0.0.1:5000"
+USUAL_PREFECT_UI = "http://127.0.0.1:4200"
 
 
 @contextmanager
@@ -33,11 +34,13 @@ def is_own(prefect_url: str) -> bool:
     return prefect_url.rstrip("/").replace("//localhost:", "//127.0.0.1:") == find("prefect")
 
 
+def prefect_ui() -> str:
+    """Local servers share a database, so `wurl up` will also show the runs of a temporary one."""
+    return (find("prefect") or USUAL_PREFECT_UI).removesuffix("/api")
+
+
 def mlflow_ui(store_uri: str) -> str:
     """Where a browser finds that store."""
-    from wurl.registry.store import is_server
+    from wurl.registry.store import server_address
 
-    if not is_server(store_uri):
-        return find("mlflow") or USUAL_MLFLOW_UI
-    scheme, _, rest = store_uri.rstrip("/").partition("://")
-    return f"{scheme}://{rest.rpartition('@')[2]}"  # without any password
+    return server_address(store_uri) or find("mlflow") or USUAL_SERVER

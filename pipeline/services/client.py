@@ -15,11 +15,13 @@ from prefect.settings import (
     PREFECT_API_AUTH_STRING,
     PREFECT_API_URL,
     PREFECT_SERVER_API_AUTH_STRING,
+    PREFECT_UI_URL,
     temporary_settings,
 )
 from prefect.states import Crashed
 
 from wurl.errors import WurlError
+from wurl.pipeline.services.addresses import prefect_ui
 from wurl.processes import has_ended, process_tag
 
 PROCESS_TAG = "process "  # starts the tag of a flow run that a command runs in its own process
@@ -37,6 +39,7 @@ def connected(url: str, own: bool) -> Iterator[Any]:
     """A client for the server, which flows in the block use too."""
     auth = client_settings(url, own).get("PREFECT_API_AUTH_STRING")
     settings: Any = {PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: auth}
+    settings |= {PREFECT_UI_URL: prefect_ui()} if own else {}
     with temporary_settings(settings), get_client(sync_client=True) as client:
         if problem := client.api_healthcheck():
             raise WurlError(f"no Prefect server answers at {url} ({problem}); start it, or unset PREFECT_API_URL")

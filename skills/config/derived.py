@@ -17,7 +17,7 @@ UPDATES = 100  # that a small budget still gives, by having fewer simulations
 STEPS_FOR_A_GAIT = 600_000  # with fewer, tracking would begin before there is one
 LONGEST_PUSHING = 0.49
 FEWEST_SIMULATIONS = 16
-CAREFUL = 3  # seconds of typical reward that a fall costs a body that topples in a plane
+CAREFUL = 2.4  # seconds of typical reward that a fall costs a body that topples in a plane
 MANY_SKILLS = 32
 BUMP_SECONDS = 2.5
 OVERTIME = 5  # times the budget
@@ -76,11 +76,11 @@ def for_velocities(found: Dynamics, body: Body, steps: int, skills: int, timed: 
         "sharpness": round(min(max(40 / skills, 1), 6), 1),
     }
     if body.topples and body.free:  # told to go every way, it would learn only to fall slowly
-        return defaults | {"ahead": True, "learning_rate": 1e-3, "strafing": 0.15}
-    if body.topples:  # in a plane it has to keep moving, so it can track from the start, and learns to stop and reverse
-        return defaults | {"pushing": 0, "fall_penalty": round(CAREFUL / (body.period or 0.03))}
+        return defaults | {"ahead": True, "learning_rate": 1e-3}
+    if body.topples:  # in a plane it soon has a gait, and needs the rest of the time to learn to change it safely
+        return defaults | {"ahead": True, "pushing": 0.12, "fall_penalty": round(CAREFUL / (body.period or 0.03))}
     if skills >= MANY_SKILLS:  # all are at full speed then, and a long run gains from smaller steps
-        return defaults | {"strafing": 0.05, "pushing": LONGEST_PUSHING, "learning_rate": 1e-3}
+        return defaults | {"pushing": LONGEST_PUSHING, "learning_rate": 1e-3}
     if body.free and body.noise < 0.5:  # it is strong enough to throw itself over, and would do so at any wall
         return defaults | {"bumps": round((body.period or 0.03) / BUMP_SECONDS, 4), "caution": 4}
     return defaults

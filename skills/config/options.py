@@ -181,9 +181,6 @@ class Pretraining(OnPolicy):
     switch_rate: Share = Field(
         0, description="State randomisation: chance each step of taking over another skill's body."
     )
-    strafing: Share = Field(
-        0.4, gt=0, description="Where skills keep a heading: the share of training on commands in the body's own frame."
-    )
     bumps: Share = Field(0, description="For velocities: chance each step that a free body is jolted, as by a wall.")
     action_repeat: Count = Field(
         1, le=100, description="Steps for which a steerable network holds an action in training."

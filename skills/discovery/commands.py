@@ -11,6 +11,7 @@ from wurl.skills.models.steerable import TURNING, heading_laws
 
 SLOWER = 0.5  # share of the commands that are not for full speed
 STANDING = 0.07
+OFF_HEADING = 0.2  # share of a body's commands that are in its own frame, where its skills will keep a heading
 FIRST_EXCESS = 2  # the range over what is reached: aiming too high teaches speed
 LAST_EXCESS = 1.5
 JITTERS = 2.5  # the least range at first, in units of the speed that noise alone gives
@@ -22,16 +23,10 @@ POOL = 4096  # points from which they are picked
 class Commands(Stateful):
     """A command is a law [3, d], applied to the cosine and sine of the body's yaw and to 1."""
 
-    saved = ("laws", "held", "reached", "weight", "jitter", "bounds", "lean")
+    saved = ("laws", "held", "reached", "weight", "jitter", "bounds")
 
-    def __init__(
-        self, holds: Tensor, limits: Tensor, compass: tuple[int, ...], strafing: float, generator: torch.Generator
-    ) -> None:
-        """Each simulation keeps a command for about `holds` [n] steps. `limits` [d] are the highest speeds allowed.
-
-        With a `compass` the commands keep a heading, but for the share `strafing`.
-        """
-        self.strafing = strafing
+    def __init__(self, holds: Tensor, limits: Tensor, compass: tuple[int, ...], generator: torch.Generator) -> None:
+        """Each simulation keeps a command for about `holds` [n] steps. `limits` [d] are the highest speeds allowed."""
         self.holds = holds
         self.width = len(limits)
         self.limits = torch.cat([limits, limits[: bool(compass)]])  # the speed on a heading is one more axis
@@ -41,7 +36,6 @@ class Commands(Stateful):
         self.held = torch.zeros_like(holds)  # steps since each was given, or its episode began
         self.reached, self.weight, self.bounds = limits.new_zeros(3, 2, len(self.limits))  # backwards, then forwards
         self.jitter = limits.new_zeros(self.width)
-        self.lean = limits.new_tensor([1e-6, 0])  # the mean velocity on a heading, as the body sees it
         self.to_yaw = yaw_pairs(0, 0, limits.device)[1]
 
     def __call__(self, state: Tensor, steps: slice = slice(None)) -> Tensor:
@@ -54,14 +48,18 @@ class Commands(Stateful):
         return (yaw[..., None] * laws[:, :, :2]).sum(2) + laws[:, :, 2]
 
     @property
-    def front(self) -> Tensor:
-        """The way that the body goes best. Turning that way brings more practice in it, so one way wins."""
-        return normalize(self.lean, dim=0)
-
-    @property
     def speeds(self) -> Tensor:
         """[2, axes]: what it reaches, backwards and forwards, when told to go as fast as it can."""
         return (self.reached / self.weight.clamp_min(1e-9)).clamp_min(0)
+
+    @property
+    def learned(self) -> Tensor:
+        """[2, d]: the lowest and the highest command that is worth giving."""
+        backwards, forwards = self.speeds.minimum(self.limits)[:, : self.width]
+        if self.compass:  # a heading's turns are over too soon to be measured
+            turning = torch.eye(3, device=forwards.device)[2] * TURNING
+            backwards, forwards = backwards.maximum(turning), forwards.maximum(turning)
+        return torch.stack([-backwards, forwards])
 
     def plan(self, steps: int, progress: float, variety: float, spread: float = 1, afresh: bool = False) -> Tensor:
         """Draw the laws of a rollout. The result [n, steps] marks the steps that have a new one."""
@@ -84,9 +82,7 @@ class Commands(Stateful):
         if self.compass:
             speed = self.laws[:, :, 0, :2].norm(dim=-1, keepdim=True)
             along = (velocity[..., :2] * normalize(command[..., :2], dim=-1)).sum(-1, keepdim=True)
-            self.lean = self.lean.lerp((velocity[..., :2] * (speed > 0)).mean((0, 1)), 0.05)
-            # What a heading's law asks of the other axes is soon met, and says nothing of their range.
-            command = torch.cat([command * (speed == 0), speed], -1)
+            command = torch.cat([command, speed], -1)
             velocity = torch.cat([velocity, along], -1)
         far = torch.stack([-command, command]) > 0.8 * self.bounds[:, None, None]
         counts = far * (held >= settling)[..., None]
@@ -114,14 +110,11 @@ class Commands(Stateful):
         least = JITTERS * self.jitter.repeat(2)[: len(self.limits)] * max(0.03, left)
         # A way that lags behind its opposite is told as much, or it would never be tried.
         least = least.maximum(speeds.amax(0) * left)
-        if self.compass:  # beside the commands on a heading, much smaller ones would go unnoticed
-            on_heading = torch.where(torch.arange(4, device=least.device) == 2, TURNING, speeds[1, 3])
-            least = least.maximum(on_heading * max(left, self.strafing))
         excess = LAST_EXCESS * (FIRST_EXCESS / LAST_EXCESS) ** left
         self.bounds = (excess * speeds).maximum(least).minimum(self.limits)
 
     def _draw(self, count: int, variety: float, spread: float) -> Tensor:
-        """With no `variety`, every law is for full speed.
+        """With no `variety`, every law is for full speed, and for a heading if skills will keep one.
 
         With no `spread`, all are about straight ahead.
         """
@@ -135,8 +128,8 @@ class Commands(Stateful):
         if not self.compass:
             return laws
         velocities = share * self.bounds[1, -1] * normalize(direction[:, :2], dim=1)
-        on_heading = pad(heading_laws(velocities, self.front), (0, 0, 0, 1))
-        return torch.where(frame[..., None] < spread * self.strafing, laws, on_heading)
+        on_heading = pad(heading_laws(velocities), (0, 0, 0, 1))
+        return torch.where(frame[..., None] < variety * OFF_HEADING, laws, on_heading)
 
     def _stretched(self, points: Tensor) -> Tensor:
         """From the unit ball to the range."""

@@ -19,6 +19,7 @@ from wurl.skills.envs.rollout import Rollout
 from wurl.skills.evaluation.cards import Card, behaviour_card, neighbour_cards, rounded
 from wurl.skills.evaluation.distances import Visits, distances, twins
 from wurl.skills.evaluation.dsr import success_rate
+from wurl.skills.evaluation.standing import without_idle_headings
 from wurl.skills.evaluation.starts import SharedStarts
 from wurl.skills.evaluation.switching import CHAINS, chain, usual_strides
 from wurl.skills.evaluation.trajectories import Act, Trace, fall_rate
@@ -103,7 +104,9 @@ def evaluate(
         card["after"] = [None if np.isnan(start) else round(start, 2) for start in chained.starts[skill].tolist()]
     observations = resample(rollout.next_state[rollout.in_first_episode], 1024)[:, : env.observation_size]
     trace = Trace(paths, axes)
-    return Evaluation(scores, control.scores, verdict, cards, library.distances, trace, observations.numpy())
+    return Evaluation(
+        scores, control.scores, verdict, without_idle_headings(cards), library.distances, trace, observations.numpy()
+    )
 
 
 def _play(starts: SharedStarts, act: Act, columns: list[int], seed: int, bounds: spaces.Box | None = None) -> Played:

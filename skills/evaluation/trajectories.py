@@ -13,6 +13,9 @@ from wurl.skills.envs.rollout import Rollout
 Act = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (observations, skill numbers) -> actions
 
 PATH_POINTS = 50
+NEGLIGIBLE = 0.02
+MUCH_QUICKER = 0.3
+ALIKE = 0.98  # correlation
 PLANAR_AXES = ["x", "y", "object x", "object y"]
 
 
@@ -27,7 +30,7 @@ def fall_rate(rollout: Rollout) -> float:
 
 
 class Trace(NamedTuple):
-    """Episodes [..., time, d] in the position and any object's, or else the two widest columns; NaN once over."""
+    """Episodes [..., time, d] in the position and any object's, or else two columns like one; NaN once over."""
 
     paths: np.ndarray
     axes: list[str]
@@ -36,11 +39,27 @@ class Trace(NamedTuple):
     def of(cls, env: BatchEnv, rollout: Rollout, otherwise: list[int]) -> "Trace":
         columns = [*env.position_columns, *env.object_columns]
         if not columns:
-            widest = rollout.next_state[..., otherwise].flatten(0, 1).std(0).argsort(descending=True, stable=True)
-            columns = [otherwise[at] for at in sorted(widest[:2].tolist())]
+            columns = _like_a_position(env, rollout, otherwise)
         later = rollout.next_state[..., columns].where(rollout.in_first_episode[..., None], torch.nan)
         names = PLANAR_AXES if env.position_columns else [env.column_names[column] for column in columns]
         return cls(torch.cat([rollout.state[:, :1, columns], later], 1).numpy(), names[: len(columns)])
+
+
+def _like_a_position(env: BatchEnv, rollout: Rollout, among: list[int]) -> list[int]:
+    """Two columns that are neither alike nor both velocities. A velocity changes sooner than what it moves."""
+    live = rollout.in_first_episode
+    states = rollout.next_state.double()
+    steps = (states - rollout.state)[live].square().mean(0).sqrt()
+    ways = (states - rollout.state[:, :1])[live].square().mean(0).sqrt()
+    # Noise changes as far in a step as in an episode, and a column that barely moves shows only rounding.
+    slowness = (ways / steps).nan_to_num(0) * (ways > NEGLIGIBLE * ways[among].max())
+    is_velocity = states.new_tensor([name.startswith("qvel.") for name in env.column_names]).bool()
+    slowness = slowness.masked_fill(is_velocity, 0)
+    if slowness[among].max() < MUCH_QUICKER * slowness.max():
+        among = list(range(len(slowness)))
+    first, *others = sorted(among, key=lambda column: -slowness[column])
+    alike = states[live].T.corrcoef().view(len(slowness), -1)[first].abs() > ALIKE
+    return sorted([first, *[column for column in others if not alike[column]][:1]])
 
 
 def last_points(paths: np.ndarray) -> np.ndarray:
