@@ -48,8 +48,11 @@ def repertoire_of(source: Source, columns: list[int], task: BatchEnv, commands: 
         added = source.steerable.candidates[:commands]
         policies = policies.followed_by(source.steerable.skills(added))
         extras += [{"command": command} for command in added.tolist()]
+        evenly_spread = source.steerable.candidates[: max(commands, len(source.skills))]
         unknown = [torch.nan] * added.shape[1]
-        likeness = _likeness(torch.cat([torch.tensor([own or unknown for own in source.commands]), added]), added)
+        likeness = _likeness(
+            torch.cat([torch.tensor([own or unknown for own in source.commands]), added]), evenly_spread
+        )
     if primitives:
         actions = _primitive_actions(len(policies.low), task.choices is not None)
         policies = policies.followed_by(_constant(policies, actions))

@@ -62,6 +62,7 @@ def with_steerable(library: Library, steerable: Steerable, names: list[str]) -> 
     metadata = {name: library.metadata[name] for name in ("env", "observation_space", "action_space", "control_period")}
     metadata |= {"kind": "steerable", "command_space": space, "skills": [], "scores": {}}
     metadata |= {"candidates": steerable.candidates.tolist(), "compass": steerable.compass}
+    metadata["turning"] = steerable.turning
     metadata["needs_env_kwargs"] = bool(library.metadata["env_kwargs"])
     network = graphs.steerable_model(steerable.policy, metadata).SerializeToString()
     return rewritten(library, library.metadata | {"command_space": space}, steerable=network)
@@ -73,7 +74,8 @@ def steerable_of(library: Library) -> Steerable | None:
     policy = graphs.read_skills(onnx.load_from_string(library.steerable.content))
     metadata = library.steerable.metadata
     bounds = torch.tensor([metadata["command_space"][end] for end in ("low", "high")])
-    return Steerable(policy, torch.tensor(metadata["candidates"]), bounds, tuple(metadata["compass"]))
+    candidates = torch.tensor(metadata["candidates"])
+    return Steerable(policy, candidates, bounds, tuple(metadata["compass"]), metadata["turning"])
 
 
 def source_of(library: Library) -> Source:

@@ -74,6 +74,8 @@ def test_defaults_follow_from_the_task():
     assert short.discount < own.discount
     assert resolve(task="goal_envs:Errand-v0").hindsight
     assert (resolve().learner, resolve().horizon) == ("ppo", 20)
+    tuned = resolve(PENDULUM, entropy=0.1)
+    assert (tuned.learner, tuned.commands, tuned.primitives) == ("ppo", 0, False)
     with pytest.raises(wurl.WurlError, match="hindsight needs"):
         resolve(PENDULUM, hindsight=True)
 

@@ -94,16 +94,8 @@ def test_a_version_describes_itself_and_holds_no_pickle(demo, tmp_path):
 
     folder = Path(mlflow.artifacts.download_artifacts(run_id=version.run_id, dst_path=tmp_path, tracking_uri=store.uri))
     assert (folder / "trajectories.png").read_bytes().startswith(b"\x89PNG")
-    assert {file.suffix for file in folder.rglob("*")} == {
-        "",
-        ".png",
-        ".html",
-        ".onnx",
-        ".json",
-        ".npz",
-        ".yaml",
-        ".txt",
-    }
+    suffixes = {file.suffix for file in folder.rglob("*")}
+    assert suffixes == {"", ".png", ".html", ".onnx", ".json", ".npz", ".yaml", ".txt"}
     assert len(list(folder.glob("model/skills/*.onnx"))) == 10
     assert np.load(folder / "model/samples.npz", allow_pickle=False)["features"].shape == (10, 1024, 4)
     assert json.loads((folder / "model/config.json").read_text())["seed"] == 31

@@ -17,6 +17,7 @@ COMMANDS = 24
 MOST_PRIMITIVE = 4  # actions, beyond which constant ones along each axis do nothing useful
 OVERTIME = 9  # times the budget
 MOST_SECONDS = 900  # of stepping
+OF_PPO = {"entropy", "gae_lambda", "minibatches"}  # options that q would not heed
 
 Q: Preset = {"simulations": 32, "hidden": (64, 64), "learning_rate": 2e-3, "epochs": 48, "batch": 128}
 HINDSIGHT: Preset = {"hindsight": True, "simulations": 16, "hidden": (128, 128), "learning_rate": 1e-3, "batch": 256}
@@ -58,6 +59,7 @@ def is_navigation(task: str | None) -> bool:
 
 def for_navigation(options: ControllerTraining, body: Route, survey: Survey) -> ControllerTraining:
     """`survey` is of the body."""
+    _check_hindsight(options, possible=False)
     defaults: Preset = {"steps": STEPS}
     own = options.task == NAVIGATION
     defaults |= record((record(body.env).task or body.env) if own else str(options.task)).controller
@@ -71,8 +73,9 @@ def for_navigation(options: ControllerTraining, body: Route, survey: Survey) -> 
 
 def for_task(options: ControllerTraining, task: Task, fit: Fit) -> ControllerTraining:
     given = options.given()
-    if options.hindsight and not (task.is_goal and given.get("learner", "q") == "q"):
-        raise WurlError("hindsight needs the learner q, and a task that observes achieved_goal and desired_goal")
+    implies_ppo = "learner" not in given and bool(given.keys() & OF_PPO)
+    learner = given.get("learner", "ppo" if implies_ppo else "q")
+    _check_hindsight(options, task.is_goal and learner == "q")
     horizon = derived.action_repeat(min(task.time_limit, derived.EPISODE_STEPS), task.lifetime)
     if not (task.lifetime or fit.takes_goal):  # one step makes too little difference to tell the choices apart
         horizon = max(horizon, 2)
@@ -80,15 +83,14 @@ def for_task(options: ControllerTraining, task: Task, fit: Fit) -> ControllerTra
         horizon = max(1, min(round(STRIDE / fit.period), task.time_limit // 10))
     horizon = given.get("horizon", horizon)
     decisions = -(-task.time_limit // horizon)
-    learner = given.get("learner", "q")
     affordable = MOST_SECONDS * task.steps_per_second
     defaults: Preset = {
         "learner": learner,
         "horizon": horizon,
         "discount": round((1 - 1 / min(max(FORESIGHT[task.is_goal] * decisions, 10), 100)) ** (1 / horizon), 5),
         "ignore": fit.unneeded + (fit.limbs if task.is_goal and fit.travels else []),
-        "commands": COMMANDS,
-        "primitives": not fit.travels and not task.is_goal and task.actions <= MOST_PRIMITIVE,
+        "commands": 0 if implies_ppo else COMMANDS,
+        "primitives": not (implies_ppo or fit.travels or task.is_goal) and task.actions <= MOST_PRIMITIVE,
         "steps": min(STEPS, affordable),
     }
     if learner == "q" and given.get("hindsight", task.is_goal):
@@ -99,6 +101,11 @@ def for_task(options: ControllerTraining, task: Task, fit: Fit) -> ControllerTra
     elif learner == "q":
         defaults |= Q | {"rollout_steps": min(decisions, 50), "steps": min(DECISIONS * horizon, affordable)}
     return over(defaults | ({"overtime": 0} if options.steps or options.minutes else {}), options)
+
+
+def _check_hindsight(options: ControllerTraining, possible: bool) -> None:
+    if options.hindsight and not possible:
+        raise WurlError("hindsight needs the learner q, and a task that observes achieved_goal and desired_goal")
 
 
 def _for_learning_on(task: Task, horizon: int, affordable: int) -> Preset:

@@ -20,6 +20,7 @@ FEWEST_SIMULATIONS = 16
 CAREFUL = 2.4  # seconds of typical reward that a fall costs a body that topples in a plane
 MANY_SKILLS = 32
 BUMP_SECONDS = 2.5
+NIMBLE: Preset = {"caution": 3, "turning": 0.4}  # its gait is slower, and levels off sooner
 OVERTIME = 5  # times the budget
 
 EPISODE_STEPS = 400  # at most, for places
@@ -82,7 +83,7 @@ def for_velocities(found: Dynamics, body: Body, steps: int, skills: int, timed: 
     if skills >= MANY_SKILLS:  # all are at full speed then, and a long run gains from smaller steps
         return defaults | {"pushing": LONGEST_PUSHING, "learning_rate": 1e-3}
     if body.free and body.noise < 0.5:  # it is strong enough to throw itself over, and would do so at any wall
-        return defaults | {"bumps": round((body.period or 0.03) / BUMP_SECONDS, 4), "caution": 4}
+        return defaults | NIMBLE | {"bumps": round((body.period or 0.03) / BUMP_SECONDS, 4), "steps": steps * 3 // 4}
     return defaults
 
 

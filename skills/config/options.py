@@ -181,6 +181,9 @@ class Pretraining(OnPolicy):
     switch_rate: Share = Field(
         0, description="State randomisation: chance each step of taking over another skill's body."
     )
+    turning: float = Field(
+        2, ge=0, description="Radians a second at which a skill turns to its heading. With less it learns to sidestep."
+    )
     bumps: Share = Field(0, description="For velocities: chance each step that a free body is jolted, as by a wall.")
     action_repeat: Count = Field(
         1, le=100, description="Steps for which a steerable network holds an action in training."

@@ -7,7 +7,7 @@ from torch.nn.functional import normalize, pad
 from wurl.skills.learners.hindsight import farthest_points
 from wurl.skills.models.inputs import yaw_pairs
 from wurl.skills.models.state import Stateful
-from wurl.skills.models.steerable import TURNING, heading_laws
+from wurl.skills.models.steerable import heading_laws
 
 SLOWER = 0.5  # share of the commands that are not for full speed
 STANDING = 0.07
@@ -25,12 +25,15 @@ class Commands(Stateful):
 
     saved = ("laws", "held", "reached", "weight", "jitter", "bounds")
 
-    def __init__(self, holds: Tensor, limits: Tensor, compass: tuple[int, ...], generator: torch.Generator) -> None:
+    def __init__(
+        self, holds: Tensor, limits: Tensor, compass: tuple[int, ...], turning: float, generator: torch.Generator
+    ) -> None:
         """Each simulation keeps a command for about `holds` [n] steps. `limits` [d] are the highest speeds allowed."""
         self.holds = holds
         self.width = len(limits)
         self.limits = torch.cat([limits, limits[: bool(compass)]])  # the speed on a heading is one more axis
         self.compass = compass
+        self.turning = turning
         self.generator = generator
         self.laws = limits.new_zeros(len(holds), 1, 3, self.width)  # for each step of the latest rollout
         self.held = torch.zeros_like(holds)  # steps since each was given, or its episode began
@@ -57,7 +60,7 @@ class Commands(Stateful):
         """[2, d]: the lowest and the highest command that is worth giving."""
         backwards, forwards = self.speeds.minimum(self.limits)[:, : self.width]
         if self.compass:  # a heading's turns are over too soon to be measured
-            turning = torch.eye(3, device=forwards.device)[2] * TURNING
+            turning = torch.eye(3, device=forwards.device)[2] * self.turning
             backwards, forwards = backwards.maximum(turning), forwards.maximum(turning)
         return torch.stack([-backwards, forwards])
 
@@ -128,7 +131,7 @@ class Commands(Stateful):
         if not self.compass:
             return laws
         velocities = share * self.bounds[1, -1] * normalize(direction[:, :2], dim=1)
-        on_heading = pad(heading_laws(velocities), (0, 0, 0, 1))
+        on_heading = pad(heading_laws(velocities, self.turning), (0, 0, 0, 1))
         return torch.where(frame[..., None] < variety * OFF_HEADING, laws, on_heading)
 
     def _stretched(self, points: Tensor) -> Tensor:

@@ -1,7 +1,5 @@
 """APWD's own reward trains on the skills that it chose among a steerable network's commands."""
 
-from dataclasses import replace
-
 import torch
 from torch import Tensor
 
@@ -56,6 +54,4 @@ class Refinement(Stage):
         self._learn(log)
         skills = self.skills
         trained = self.learner.actor_inputs.freeze(self.learner.actor, self.count)
-        if skills.squashed:
-            return replace(trained, low=skills.low, high=skills.high, squashed=True)
-        return trained.spanning(skills.low, skills.high)
+        return (trained.squashing if skills.squashed else trained.spanning)(skills.low, skills.high)

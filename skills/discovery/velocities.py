@@ -66,7 +66,7 @@ class VelocitySteering(Stateful):
         # Some simulations keep a command for an episode, and others change it as often as a controller may.
         holds = torch.logspace(0, math.log10(min(1, SHORTEST_HOLD / env.time_limit)), env.size, device=device)
         holds *= env.time_limit / config.action_repeat
-        self.commands = Commands(holds, limits, compass, generator)
+        self.commands = Commands(holds, limits, compass, config.turning, generator)
 
         self.told = list(range(env.state.shape[1], env.state.shape[1] + width))
         actor = Inputs(seen + self.told, device, frame)
@@ -97,7 +97,7 @@ class VelocitySteering(Stateful):
         policy = self.learner.freeze(collector.low, collector.high)
         after_observation = [*range(self.told[0]), *range(env.observation_size, env.observation_size + len(self.told))]
         policy = replace(policy, terms=policy.terms.within(after_observation))
-        return Steerable(policy, commands.candidates(), commands.learned, commands.compass)
+        return Steerable(policy, commands.candidates(), commands.learned, commands.compass, commands.turning)
 
     def _warm_up(self) -> None:
         """See how fast noise alone moves it."""

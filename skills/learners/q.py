@@ -23,7 +23,6 @@ REPLAY = 10**6
 CHUNK = 8  # minibatches that are prepared at once
 PERSISTENCE = 4  # decisions for which a random choice is kept, on average: single ones lead nowhere new
 HINDSIGHT = 0.5  # share of the goals that come from later in the same episode
-GAP = 0.0
 CURIOSITY = 0.1  # the odds of trying an action that is never the best, over those of an average one
 VALUE_RANGE = 5
 
@@ -112,8 +111,6 @@ class DoubleQ(Learner):
             judged = Pass(now, network)
             head = heads.index_select(0, action)
             value = (judged.output * head).sum(1, keepdim=True)
-            if GAP:
-                wanted -= GAP * ((judged.output @ self.head).amax(1, keepdim=True) - value)
             self.optimiser.step(judged.gradients(head * ((value - wanted) * (2 / config.batch))), learning_rate)
             torch._foreach_lerp_(target, network, POLYAK)
         self.popularity = self.popularity.lerp(best.bincount(minlength=len(heads)) / len(best), 0.3)

@@ -17,7 +17,7 @@ from wurl.skills.learners.base import Behaviour, Diagnostics, Learner, explained
 from wurl.skills.learners.distributions import correlated_noise
 from wurl.skills.learners.hindsight import POOL, USUAL, HindsightReplay
 from wurl.skills.models.commanded import CommandInputs
-from wurl.skills.models.frozen import Frozen
+from wurl.skills.models.frozen import Frozen, Terms
 from wurl.skills.models.networks import Adam, Pass, StackedMLP, matrices
 
 POLYAK = 0.04
@@ -85,9 +85,12 @@ class TD3(Learner):
         start: Frozen | None = None,
     ) -> None:
         """`start` is a policy to learn on from, which reads the same columns and then the task's own goal."""
-        self.start = start
-        self.goals = start.terms.columns[-len(inputs[0].features) :] if start else None
         self.inputs, self.critic_inputs = inputs
+        self.start: Frozen | None = None
+        self.goals: Tensor | None = None
+        if start:
+            self.goals = start.terms.columns[-len(self.inputs.features) :]
+            self.start = start.reading(Terms.of([*self.inputs.columns.tolist(), *self.goals.tolist()]))
         self.statistics = self.inputs.statistics
         self.outputs = outputs
         self.reward = reward

@@ -90,7 +90,7 @@ class FixedInputs(Inputs):
     def __init__(self, terms: Terms, states: Tensor) -> None:
         self.terms = terms
         self.per_skill = None
-        self.normaliser = Normaliser(terms(states).shape[1], states.device)
+        self.normaliser = Normaliser(len(terms.listed), states.device)
         self.normaliser.update(terms(states))
 
     def update(self, state: Tensor) -> None:
@@ -138,5 +138,5 @@ def heading_frame(env: BatchEnv, columns: Sequence[int]) -> tuple[list[int], Ori
     """Those of the columns that a body-frame network may see: not the position, nor forces in the world's axes."""
     kept = [column for column in columns if column not in (*env.position_columns, *env.contact_columns)]
     if env.orientation is None or not {*env.orientation.quaternion} <= set(kept):
-        raise WurlError("frame 'body' needs a built-in or MJCF free body that sees its orientation")
+        raise WurlError("frame 'body' and steering a free body need a built-in or MJCF one that sees its orientation")
     return kept, env.orientation

@@ -10,27 +10,27 @@ from wurl.skills.models.frozen import Frozen, Terms
 from wurl.skills.models.inputs import seen_by_body, yaw_pairs
 from wurl.skills.models.state import Stateful
 
-TURNING = 2  # radians a second towards a heading that is a quarter turn away
 
-
-def heading_laws(velocities: Tensor) -> Tensor:
+def heading_laws(velocities: Tensor, turning: float) -> Tensor:
     """[k, 2, 3]: from the cosine and sine of a body's yaw to the command that takes it along velocities [k, 2].
 
-    That command is the velocity as the body sees it, forward and leftward, and a turn towards it.
+    That command is the velocity as the body sees it, forward and leftward, and a turn towards it, at
+    `turning` radians a second where it is a quarter turn away.
     """
     moves = seen_by_body(velocities)
-    return torch.cat([moves, TURNING * torch.nn.functional.normalize(moves[..., 1:], dim=1)], 2)
+    return torch.cat([moves, turning * torch.nn.functional.normalize(moves[..., 1:], dim=1)], 2)
 
 
 @dataclass
 class Steerable(Stateful):
-    saved = ("policy", "candidates", "bounds", "compass")
+    saved = ("policy", "candidates", "bounds", "compass", "turning")
 
     policy: Frozen  # of the observation followed by the command, whose columns are the last that it reads
     candidates: Tensor  # [n, d]: commands for skills, of which any leading ones are spread over what it has learned
     bounds: Tensor  # [2, d]: of what it has learned
     # The w and z columns of a free body whose skills keep a heading. Its candidates are then velocities in the world.
     compass: tuple[int, ...] = ()
+    turning: float = 0
 
     @classmethod
     def none(cls) -> Self:
@@ -52,7 +52,7 @@ class Steerable(Stateful):
         if self.compass:
             more, to_yaw = yaw_pairs(self.compass[0], self.compass[1], commands.device)
             pairs = torch.cat([pairs, more], 1)
-            weights.insert(2, to_yaw @ heading_laws(commands) @ of_command)
+            weights.insert(2, to_yaw @ heading_laws(commands, self.turning) @ of_command)
             shifts.insert(2, commands.new_zeros(len(commands), 1, len(to_yaw)))
         constant = 0 if self.compass else commands[:, None]
         return replace(
