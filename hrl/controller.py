@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
 
 from wurl.hrl.library import Skills
 from wurl.hrl.repertoire import Source, repertoire_of
@@ -35,7 +34,8 @@ from wurl.skills.training.loop import Log, no_log, train
 from wurl.skills.training.returns import Returns
 
 SOLVED_BY = 0.6  # share of the budget after which it should mostly succeed. Until it does, the budget grows
-MOSTLY = 0.85
+MOSTLY = 0.75
+LONGEST = 900  # seconds, towards which it grows at most
 
 Playable = Callable[[Frozen, BatchEnv], Skills]  # from policies of a task's observation to a quick way to run them
 
@@ -113,10 +113,11 @@ class MetaTraining(Stateful):
 
     def _stretch_unless_solved(self, rollout: Rollout) -> float:
         """The recent success rate of the simulations that explore least."""
-        latest: Tensor = successes(rollout)[: max(1, self.env.size // 2)].nanmean()
-        if latest.isnan():
+        succeeded = successes(rollout)
+        if not self.success and succeeded.isnan().all():  # the task may know no success
             return self.success
-        self.success += 0.3 * (float(latest) - self.success)
-        if self.budget.may_stretch and self.budget.progress > SOLVED_BY and self.success < MOSTLY:
+        self.success += 0.3 * (float(succeeded[: max(1, self.env.size // 2)].nan_to_num(0).mean()) - self.success)
+        has_time = self.budget.may_stretch and self.budget.seconds < SOLVED_BY * LONGEST
+        if has_time and self.budget.progress > SOLVED_BY and self.success < MOSTLY:
             self.budget.stretch(SOLVED_BY)
         return self.success

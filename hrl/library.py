@@ -58,9 +58,13 @@ def match_columns(
     _check_actions(skills.actions, task.actions)
     if len(given):
         return list(given)
-    if set(skills.names) <= set(task.names) and not all(map(is_unnamed, skills.names)):
+    own, other = _entries(skills.names), _entries(task.names)
+    # A name such as observation[3] is only a position, so its whole entry must be the same.
+    if own.items() <= other.items():
         return [task.names.index(name) for name in skills.names]
-    firsts = _keys_of_width(task.names, needed) or list(range(width - needed + 1))
+    if len(entry := other.get("observation", ())) == needed:
+        return [task.names.index(name) for name in entry]
+    firsts = list(range(width - needed + 1))
     first = firsts[0] if len(firsts) == 1 else trial(firsts)
     if first is None:
         how = HOW_TO_NAME.format(first=firsts[0], last=firsts[0] + needed - 1)
@@ -68,10 +72,9 @@ def match_columns(
     return list(range(first, first + needed))
 
 
-def _keys_of_width(names: list[str], width: int) -> list[int]:
-    """The first column of each such entry of a Dict observation."""
-    keys = (list(run) for _, run in groupby(names, lambda name: name.partition("[")[0]))
-    return [names.index(key[0]) for key in keys if len(key) == width and not key[0].startswith("desired_goal")]
+def _entries(names: list[str]) -> dict[str, tuple[str, ...]]:
+    """The columns of each key of a Dict, or of each joint."""
+    return {key: tuple(run) for key, run in groupby(names, lambda name: name.partition("[")[0])}
 
 
 def _check_actions(own: Space, actions: Space) -> None:

@@ -15,8 +15,8 @@ from wurl.skills.envs.gym.flat import column_names
 class SkillWrapper(gymnasium.Wrapper):
     """Action i runs skill i for `horizon` steps, or to the episode's end, and earns the sum of their rewards.
 
-    The skills see `skill_columns` of the flat observation; or the entry of a Dict that fits them, or the first columns
-    of a Box. `info["steps"]` is how long one ran.
+    The skills see `skill_columns` of the flat observation; or the entries of a Dict that fit them, or the first
+    columns of a Box. `info["steps"]` is how long one ran.
     """
 
     def __init__(

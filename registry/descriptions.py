@@ -5,8 +5,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from wurl.registry.text import as_dict, as_list
+from wurl.skills.evaluation.standing import STANDING
 
 COMPASS = "+x", "+x +y", "+y", "-x +y", "-x", "-x -y", "-y", "+x -y"
+WAYS = "forward", "sideways"
 STILL = 0.05  # of a path's extent, within which it stays for its last quarter
 NOTABLE = 0.25  # of the largest part of a motion
 
@@ -37,7 +39,7 @@ def _action(card: dict[str, Any], metadata: dict[str, Any]) -> str:
     if goes_to_places or card.get("distance") is None:
         return _ending(card["path"], metadata["axes"])
     if metadata.get("frame") == "body":
-        return _own_motion(card, units)
+        return _own_motion(card, units, max(abs(own[way]) for own in metadata["skills"] for way in WAYS))
     if card["heading"] is None:
         return "Stays near its start"
     way = COMPASS[round(card["heading"] / 45) % 8]
@@ -45,9 +47,9 @@ def _action(card: dict[str, Any], metadata: dict[str, Any]) -> str:
     return f"Goes towards {way}{angle} at {card['speed']:.2g} {units.speed}"
 
 
-def _own_motion(card: dict[str, Any], units: Units) -> str:
+def _own_motion(card: dict[str, Any], units: Units, fastest: float) -> str:
     speeds = {("forwards", "backwards"): card["forward"], ("left", "right"): card["sideways"]}
-    least = max(0.1, NOTABLE * max(map(abs, speeds.values())))
+    least = max(STANDING * fastest, NOTABLE * max(map(abs, speeds.values())))
     moves = [
         f"{ways[speed < 0]} at {abs(speed):.2g} {units.speed}" for ways, speed in speeds.items() if abs(speed) > least
     ]

@@ -120,8 +120,12 @@ def _chosen_skills(builder: Builder, skills: Frozen, skill: str) -> None:
 
 
 def _product(builder: Builder, inputs: str, weight: Tensor, numbers: str, layer: int) -> str:
-    """Each row times its skill's matrix, of `weight` [k, in, out]."""
+    """Each row times its skill's matrix, of `weight` [k, in, out].
+
+    More skills may change the way, so onnxruntime must add up the same terms in the same order in each.
+    """
     differs = (weight != weight[0]).any(2).any(0)
+    differs |= differs.sum() > FEW_ROWS
     versions, which = _distinct(weight)
     if differs.sum() > FEW_ROWS and versions.numel() <= FEW_MULTIPLICATIONS:  # then all of them are worked out
         side_by_side = builder.constant(versions.transpose(0, 1).flatten(1), f"common{layer}")
@@ -135,7 +139,9 @@ def _product(builder: Builder, inputs: str, weight: Tensor, numbers: str, layer:
             inputs = builder.Gather(inputs, builder.constant(differs.nonzero()[:, 0], f"rows{layer}"), axis=1)
     if differs.any():
         matrices = builder.Gather(builder.constant(weight[:, differs], f"weight{layer}"), numbers)
-        parts.append(builder.Squeeze(builder.MatMul(builder.Unsqueeze(inputs, [1]), matrices), [1]))
+        row = builder.Unsqueeze(inputs, [1])
+        twice = builder.Concat(row, row, axis=1)  # a lone row has a kernel of its own, which rounds differently
+        parts.append(builder.Gather(builder.MatMul(twice, matrices), 0, axis=1))
     return reduce(builder.Add, parts)
 
 

@@ -13,6 +13,8 @@ def upgraded(metadata: dict[str, Any]) -> dict[str, Any]:
     if metadata["format_version"] < 3 and metadata["kind"] == "library":
         with suppress(AttributeError, TypeError):  # damage is reported where the cards are used
             metadata = metadata | {"skills": without_idle_headings(metadata["skills"])}
+    if "places" in metadata:  # a steerable network of format 2
+        return metadata | {"candidates": metadata["places"], "compass": [], "turning": 0}
     if metadata["format_version"] > 1:
         return metadata
     added = {"trained_by": "0.1.0"} | NOT_JUDGED

@@ -37,7 +37,7 @@ def train(library=FREERUN, **options):
         ("goal_envs:Errand-v0", {"spare": 4}, (8, 9, 10, 11)),
         ("user_envs:GoalFirst-v0", {}, (2, 3, 4, 5)),
     ],
-    ids=["first", "by key", "by a trial among keys", "by a trial"],
+    ids=["first", "by key", "by key beside one as wide", "by a trial"],
 )
 def test_the_skills_find_their_columns(task, kwargs, columns):
     assert resolve(task=task, task_kwargs=kwargs).skill_columns == columns
@@ -49,6 +49,25 @@ def test_names_match_in_any_order():
     assert match_columns(skills, task, (), lambda firsts: None) == [2, 0]
 
 
+@pytest.mark.parametrize(
+    ("own", "other"),
+    [
+        ({"achieved_goal": 2, "observation": 3}, {"achieved_goal": 2, "observation": 7}),
+        ({"observation": 3}, {"state": 5, "target": 3}),
+    ],
+    ids=["a wider entry", "an entry that is as wide by chance"],
+)
+def test_a_likeness_of_names_or_widths_is_no_match(own, other):
+    skills, task = (
+        Interface(
+            [f"{key}[{at}]" for key, width in widths.items() for at in range(width)], gymnasium.spaces.Discrete(2)
+        )
+        for widths in (own, other)
+    )
+    with pytest.raises(wurl.WurlError, match="cannot tell"):
+        match_columns(skills, task, (), lambda firsts: None)
+
+
 def test_an_ambiguous_task_is_refused_until_its_columns_are_named():
     with pytest.raises(wurl.WurlError, match=r"cannot tell which 4 of the task's 8.*--skill-columns 0-3"):
         resolve(task="goal_envs:Twice-v0")
@@ -57,13 +76,15 @@ def test_an_ambiguous_task_is_refused_until_its_columns_are_named():
 
 def test_the_wrapper_finds_a_dicts_entry():
     library = wurl.load(FREERUN)
-    dressed = wurl.SkillWrapper(gymnasium.make("goal_envs:Errand-v0"), library)
+    dressed = wurl.SkillWrapper(gymnasium.make("goal_envs:Errand-v0", spare=4), library)
     plain = wurl.SkillWrapper(gymnasium.make("wurl/FreeRun-v0"), library)
     dressed.reset(seed=0)
     plain.reset(seed=0)
     np.testing.assert_allclose(dressed.step(3)[0]["observation"], plain.step(3)[0])
     with pytest.raises(wurl.WurlError, match="cannot tell"):
-        wurl.SkillWrapper(gymnasium.make("goal_envs:Errand-v0", spare=4), library)
+        wurl.SkillWrapper(
+            gymnasium.wrappers.FilterObservation(dressed.env, ["achieved_goal", "desired_goal", "noise"]), library
+        )
 
 
 def test_defaults_follow_from_the_task():
@@ -146,6 +167,10 @@ def test_it_learns_on_where_the_task_differs_and_the_library_stays(slider):
     assert result["scores"]["success_rate"] > 0.9
     assert result["extras"][0]["learned_on"]
     assert wurl.load(slider).sha256 == before
+
+
+def test_commands_get_the_budget_of_a_chooser(slider):
+    assert resolve(slider, env="goal_envs:Slider-v0", commands=5).steps > 10_000
 
 
 def test_more_commands_are_the_steerable_networks_own(slider):

@@ -66,7 +66,7 @@ def test_replay_keeps_only_the_latest():
     replay = Replay(5)
     for part in torch.arange(9.0).view(1, 9, 1).split(3, 1):
         replay.add([part])
-    assert set(replay.sample(200, seeded())[0].flatten().tolist()) == {4, 5, 6, 7, 8}
+    assert set(replay[replay.rows(200, seeded())][0].flatten().tolist()) == {4, 5, 6, 7, 8}
 
 
 def test_pwd_pays_the_whole_distance_at_the_last_step():

@@ -23,7 +23,7 @@ MOVING = {"distance": 20, "speed": 2.04, "heading": 131.6, "forward": -1.2, "sid
     [
         (MOVING, BODY, "Goes towards -x +y (132°) at 2 m/s."),
         (MOVING | {"heading": 180}, {"axes": ["x"]}, "Goes towards -x at 2 units/step."),
-        (MOVING, BODY | {"frame": "body"}, "Goes backwards at 1.2 m/s, and turns right at 40°/s."),
+        (MOVING, BODY | {"frame": "body", "skills": [MOVING]}, "Goes backwards at 1.2 m/s, and turns right at 40°/s."),
         (MOVING | {"heading": None, "fall_rate": 0.2}, BODY, "Stays near its start, and falls in 20% of episodes."),
         ({"path": [[0], [3], [3], [3]]}, {"axes": ["angle"]}, "Brings angle to 3, and holds there."),
         ({"path": [[0], [3], [-1], [3]]}, {"axes": ["angle"]}, "Ends up moving with angle between -1 and 3."),

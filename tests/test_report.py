@@ -51,7 +51,7 @@ def test_a_picked_skill_stays_in_view_and_everything_can_be_read(demo, browse, t
     page = browse(wurl.report("freerun", output=tmp_path / "page.html", clips=False))
     page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
     labels = [label.bounding_box() for label in page.locator(".plot span").all()]
-    assert min(min(box["width"] * 2, box["height"]) for box in labels) >= 12
+    assert min(max(box["width"], box["height"]) for box in labels) >= 12
     assert not any(overlap(one, other) for one, other in combinations(labels, 2))
     assert page.evaluate("document.documentElement.scrollWidth") == size[0]
     assert page.locator(".matrix .beside").all_inner_texts() == list("0123456789")

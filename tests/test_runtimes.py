@@ -71,6 +71,17 @@ def test_a_library_acts_as_its_networks_do(run, sharing, tmp_path):
     assert all(map(torch.equal, back.weights + back.biases, policies.weights + policies.biases))
 
 
+@pytest.mark.parametrize("batch", [1, 9])
+def test_more_skills_change_no_bit_of_the_first_ones_actions(batch, tmp_path):
+    observations = np.random.default_rng(0).normal(size=(batch, 4)).astype(np.float32)
+    inputs = {"observation": observations, "skill": np.arange(batch) % 2}
+    parent = skills("all", 2)
+    actions = [
+        in_onnxruntime(saved(parent.followed_by(skills("none", 9)[9 - more :]), tmp_path), inputs) for more in (0, 2, 8)
+    ]
+    np.testing.assert_array_equal(actions[1:], [actions[0]] * 2)
+
+
 def test_shared_weights_are_stored_once(tmp_path):
     few, many = (len(onnx.load(saved(skills("all", count), tmp_path)).SerializeToString()) for count in (2, 20))
     assert many < 1.5 * few

@@ -16,7 +16,6 @@ FORESIGHT = {False: 0.4, True: 0.25}  # share of an episode that the discount lo
 COMMANDS = 24
 MOST_PRIMITIVE = 4  # actions, beyond which constant ones along each axis do nothing useful
 OVERTIME = 9  # times the budget
-MOST_SECONDS = 900  # of stepping
 OF_PPO = {"entropy", "gae_lambda", "minibatches"}  # options that q would not heed
 
 Q: Preset = {"simulations": 32, "hidden": (64, 64), "learning_rate": 2e-3, "epochs": 48, "batch": 128}
@@ -83,7 +82,7 @@ def for_task(options: ControllerTraining, task: Task, fit: Fit) -> ControllerTra
         horizon = max(1, min(round(STRIDE / fit.period), task.time_limit // 10))
     horizon = given.get("horizon", horizon)
     decisions = -(-task.time_limit // horizon)
-    affordable = MOST_SECONDS * task.steps_per_second
+    affordable = derived.MOST_SECONDS * task.steps_per_second
     defaults: Preset = {
         "learner": learner,
         "horizon": horizon,
@@ -96,8 +95,8 @@ def for_task(options: ControllerTraining, task: Task, fit: Fit) -> ControllerTra
     if learner == "q" and given.get("hindsight", task.is_goal):
         steps = min(GOAL_DECISIONS * horizon, affordable)
         defaults |= Q | HINDSIGHT | {"rollout_steps": min(decisions, 2**12), "steps": steps}
-        defaults["overtime"] = min(OVERTIME * steps, affordable - steps)
-        defaults |= _for_learning_on(task, horizon, affordable) if fit.takes_goal else {}
+        defaults["overtime"] = OVERTIME * steps
+        defaults |= _for_learning_on(task, horizon, affordable) if fit.takes_goal and not options.commands else {}
     elif learner == "q":
         defaults |= Q | {"rollout_steps": min(decisions, 50), "steps": min(DECISIONS * horizon, affordable)}
     return over(defaults | ({"overtime": 0} if options.steps or options.minutes else {}), options)

@@ -54,11 +54,14 @@ def _like_a_position(env: BatchEnv, rollout: Rollout, among: list[int]) -> list[
     # Noise changes as far in a step as in an episode, and a column that barely moves shows only rounding.
     slowness = (ways / steps).nan_to_num(0) * (ways > NEGLIGIBLE * ways[among].max())
     is_velocity = states.new_tensor([name.startswith("qvel.") for name in env.column_names]).bool()
-    slowness = slowness.masked_fill(is_velocity, 0)
+    width = len(slowness)
+    both = torch.cat([states[live], (states - rollout.state)[live]], 1).T.corrcoef().abs().nan_to_num(0)
+    is_velocity |= (both[:width, width:].fill_diagonal_(0) > ALIKE).any(1)  # it is how another column changes
+    slowness = slowness.where(~is_velocity, 1e-3 * slowness)
     if slowness[among].max() < MUCH_QUICKER * slowness.max():
-        among = list(range(len(slowness)))
+        among = list(range(width))
     first, *others = sorted(among, key=lambda column: -slowness[column])
-    alike = states[live].T.corrcoef().view(len(slowness), -1)[first].abs() > ALIKE
+    alike = both[first] > ALIKE
     return sorted([first, *[column for column in others if not alike[column]][:1]])
 
 
