@@ -54,7 +54,7 @@ def _own_motion(card: dict[str, Any], units: Units, fastest: float) -> str:
         f"{ways[speed < 0]} at {abs(speed):.2g} {units.speed}" for ways, speed in speeds.items() if abs(speed) > least
     ]
     turn = f"turns {'right' if card['turn'] < 0 else 'left'} at {abs(card['turn']):.0f}°/s" * (abs(card["turn"]) > 10)
-    sentence = ", and ".join(filter(None, [moves and f"goes {' and '.join(moves)}", turn])) or "stands"
+    sentence = ", and ".join(filter(None, [f"goes {' and '.join(moves)}" * bool(moves), turn])) or "stands"
     return sentence[0].upper() + sentence[1:]
 
 
