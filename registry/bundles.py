@@ -62,7 +62,7 @@ def with_steerable(library: Library, steerable: Steerable, names: list[str]) -> 
     metadata = {name: library.metadata[name] for name in ("env", "observation_space", "action_space", "control_period")}
     metadata |= {"kind": "steerable", "command_space": space, "skills": [], "scores": {}}
     metadata |= {"candidates": steerable.candidates.tolist(), "compass": steerable.compass}
-    metadata["turning"] = steerable.turning
+    metadata |= {"turning": steerable.turning, "front": steerable.front}
     metadata["needs_env_kwargs"] = bool(library.metadata["env_kwargs"])
     network = graphs.steerable_model(steerable.policy, metadata).SerializeToString()
     return rewritten(library, library.metadata | {"command_space": space}, steerable=network)
@@ -75,7 +75,8 @@ def steerable_of(library: Library) -> Steerable | None:
     metadata = library.steerable.metadata
     bounds = torch.tensor([metadata["command_space"][end] for end in ("low", "high")])
     candidates = torch.tensor(metadata["candidates"])
-    return Steerable(policy, candidates, bounds, tuple(metadata["compass"]), metadata["turning"])
+    heading = tuple(metadata["compass"]), metadata["turning"], tuple(metadata.get("front", (1, 0)))
+    return Steerable(policy, candidates, bounds, *heading)
 
 
 def source_of(library: Library) -> Source:

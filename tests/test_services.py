@@ -186,7 +186,7 @@ def test_a_name_typed_into_the_form_is_registered(up, browser):
         page.get_by_role("button", name="Submit").click()
     assert final_state(f"{up.api}/flow_runs/{created.value.json()['id']}")["type"] == "COMPLETED"
     page.goto(f"{up.mlflow}/#/models/tiny/versions/1")
-    page.wait_for_function("document.querySelector('img[alt=\"Where it goes\"]')?.naturalWidth > 0")
+    page.wait_for_function("document.querySelector('img[src*=get-artifact]')?.naturalWidth > 0")
     assert page.get_by_text("Goes towards").count() == 2
 
 

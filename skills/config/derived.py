@@ -20,7 +20,7 @@ FEWEST_SIMULATIONS = 16
 CAREFUL = 2.4  # seconds of typical reward that a fall costs a body that topples in a plane
 MANY_SKILLS = 32
 BUMP_SECONDS = 2.5
-NIMBLE: Preset = {"caution": 3, "turning": 0.4}  # its gait is slower, and levels off sooner
+NIMBLE: Preset = {"caution": 3, "forwards": True, "turning": 0.4}  # its gait is slower, and levels off sooner
 OVERTIME = 5  # times the budget
 
 EPISODE_STEPS = 400  # at most, for places
@@ -77,12 +77,11 @@ def for_velocities(found: Dynamics, body: Body, steps: int, skills: int, timed: 
         "sharpness": round(min(max(40 / skills, 1), 6), 1),
     }
     if body.topples and body.free:  # told to go every way, it would learn only to fall slowly
-        return defaults | {"ahead": True, "learning_rate": 1e-3}
+        return defaults | {"ahead": True, "forwards": True, "learning_rate": 1e-3}
     if body.topples:  # in a plane it soon has a gait, and needs the rest of the time to learn to change it safely
         return defaults | {"ahead": True, "pushing": 0.12, "fall_penalty": round(CAREFUL / (body.period or 0.03))}
-    if skills >= MANY_SKILLS:  # all are at full speed then, and a long run gains from smaller steps
-        return defaults | {"pushing": LONGEST_PUSHING, "learning_rate": 1e-3}
-    if body.free and body.noise < 0.5:  # it is strong enough to throw itself over, and would do so at any wall
+    # Many skills are all at full speed, and there for the ground that they cover.
+    if skills < MANY_SKILLS and body.free and body.noise < 0.5:  # it would throw itself over at any wall
         return defaults | NIMBLE | {"bumps": round((body.period or 0.03) / BUMP_SECONDS, 4), "steps": steps * 3 // 4}
     return defaults
 

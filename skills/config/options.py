@@ -181,6 +181,7 @@ class Pretraining(OnPolicy):
     switch_rate: Share = Field(
         0, description="State randomisation: chance each step of taking over another skill's body."
     )
+    forwards: bool = Field(False, description="On a heading, lead with the body's x axis, not the way it goes fastest.")
     turning: float = Field(
         2, ge=0, description="Radians a second at which a skill turns to its heading. With less it learns to sidestep."
     )

@@ -23,7 +23,7 @@ POOL = 4096  # points from which they are picked
 class Commands(Stateful):
     """A command is a law [3, d], applied to the cosine and sine of the body's yaw and to 1."""
 
-    saved = ("laws", "held", "reached", "weight", "jitter", "bounds")
+    saved = ("laws", "held", "reached", "weight", "jitter", "bounds", "lean")
 
     def __init__(
         self, holds: Tensor, limits: Tensor, compass: tuple[int, ...], turning: float, generator: torch.Generator
@@ -39,6 +39,7 @@ class Commands(Stateful):
         self.held = torch.zeros_like(holds)  # steps since each was given, or its episode began
         self.reached, self.weight, self.bounds = limits.new_zeros(3, 2, len(self.limits))  # backwards, then forwards
         self.jitter = limits.new_zeros(self.width)
+        self.lean = limits.new_tensor([1e-6, 0])  # the mean velocity on a heading, as the body sees it
         self.to_yaw = yaw_pairs(0, 0, limits.device)[1]
 
     def __call__(self, state: Tensor, steps: slice = slice(None)) -> Tensor:
@@ -49,6 +50,15 @@ class Commands(Stateful):
         w, z = (state[..., column] for column in self.compass)
         yaw = torch.stack([w * w, z * z, w * z], -1) @ self.to_yaw
         return (yaw[..., None] * laws[:, :, :2]).sum(2) + laws[:, :, 2]
+
+    @property
+    def front(self) -> Tensor:
+        return normalize(self.lean, dim=0)
+
+    def follow(self, velocity: Tensor) -> None:
+        """Let the front be the way that it goes best. Turning that way brings more practice in it, so one way wins."""
+        on_heading = self.laws[:, :, 0, :2].any(-1, keepdim=True)
+        self.lean = self.lean.lerp((velocity[..., :2] * on_heading).mean((0, 1)), 0.05)
 
     @property
     def speeds(self) -> Tensor:
@@ -131,7 +141,7 @@ class Commands(Stateful):
         if not self.compass:
             return laws
         velocities = share * self.bounds[1, -1] * normalize(direction[:, :2], dim=1)
-        on_heading = pad(heading_laws(velocities, self.turning), (0, 0, 0, 1))
+        on_heading = pad(heading_laws(velocities, self.front, self.turning), (0, 0, 0, 1))
         return torch.where(frame[..., None] < variety * OFF_HEADING, laws, on_heading)
 
     def _stretched(self, points: Tensor) -> Tensor:

@@ -34,7 +34,8 @@ from wurl.skills.training.loop import Log, train
 TERM = "velocity_tracking"
 SWAYING = 0.2  # share of the discount's horizon over which the velocity is averaged
 EMPHASIS = 2  # how much more a new network heeds the command than any other input
-ON_A_HEADING = 0.4  # the weight of turning where skills keep a heading, and so turn only to start with
+# The weight of turning where skills keep a heading, and so turn only to start with. Going forwards takes more of it.
+ON_A_HEADING = {False: 0.2, True: 0.4}
 SHORTEST_HOLD = 15  # steps
 BLEND = 1.3  # how long the change from pushing to tracking takes, over how long pushing does
 UP_BY = 0.28  # share of the budget after which a body should be mostly up. Until it is, the budget grows
@@ -56,7 +57,7 @@ class VelocitySteering(Stateful):
         self.discount = config.discount**config.action_repeat
         self.moving = list(env.position_columns) or collector.feature_columns.tolist()
         seen, frame = heading_frame(env, collector.visible) if env.orientation else (collector.visible, None)
-        self.radius = frame and frame.radius * (ON_A_HEADING if config.frame == "world" else 1)
+        self.radius = frame and frame.radius * (ON_A_HEADING[config.forwards] if config.frame == "world" else 1)
         self.names = _names(env, self.moving)
 
         width = len(self.names)
@@ -97,7 +98,8 @@ class VelocitySteering(Stateful):
         policy = self.learner.freeze(collector.low, collector.high)
         after_observation = [*range(self.told[0]), *range(env.observation_size, env.observation_size + len(self.told))]
         policy = replace(policy, terms=policy.terms.within(after_observation))
-        return Steerable(policy, commands.candidates(), commands.learned, commands.compass, commands.turning)
+        heading = commands.compass, commands.turning, tuple(commands.front.tolist())
+        return Steerable(policy, commands.candidates(), commands.learned, *heading)
 
     def _warm_up(self) -> None:
         """See how fast noise alone moves it."""
@@ -143,6 +145,8 @@ class VelocitySteering(Stateful):
         before, after = averaged(velocity, rollout.done, self.mean, swaying)
         self.mean = after[:, -1] * ~rollout.done[:, -1:]
         commands.observe(next_command, after, switched | rollout.done, min(horizon, episode / 3))
+        if commands.compass and not config.forwards:
+            commands.follow(after)
 
         unit = commands.jitter if config.standardise and not self.radius else 1
         tracked = tracking(command / unit, before / unit, after / unit, swaying, self.radius)

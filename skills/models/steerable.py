@@ -11,19 +11,20 @@ from wurl.skills.models.inputs import seen_by_body, yaw_pairs
 from wurl.skills.models.state import Stateful
 
 
-def heading_laws(velocities: Tensor, turning: float) -> Tensor:
+def heading_laws(velocities: Tensor, front: Tensor, turning: float) -> Tensor:
     """[k, 2, 3]: from the cosine and sine of a body's yaw to the command that takes it along velocities [k, 2].
 
-    That command is the velocity as the body sees it, forward and leftward, and a turn towards it, at
-    `turning` radians a second where it is a quarter turn away.
+    That command is the velocity as the body sees it, forward and leftward, and a turn that brings the direction
+    `front` [2] of the body towards it, at `turning` radians a second where that is a quarter turn away.
     """
     moves = seen_by_body(velocities)
-    return torch.cat([moves, turning * torch.nn.functional.normalize(moves[..., 1:], dim=1)], 2)
+    astray = moves @ torch.stack([-front[1], front[0]])[:, None]
+    return torch.cat([moves, turning * torch.nn.functional.normalize(astray, dim=1)], 2)
 
 
 @dataclass
 class Steerable(Stateful):
-    saved = ("policy", "candidates", "bounds", "compass", "turning")
+    saved = ("policy", "candidates", "bounds", "compass", "turning", "front")
 
     policy: Frozen  # of the observation followed by the command, whose columns are the last that it reads
     candidates: Tensor  # [n, d]: commands for skills, of which any leading ones are spread over what it has learned
@@ -31,6 +32,7 @@ class Steerable(Stateful):
     # The w and z columns of a free body whose skills keep a heading. Its candidates are then velocities in the world.
     compass: tuple[int, ...] = ()
     turning: float = 0
+    front: tuple[float, ...] = (1, 0)  # the direction, forward and leftward, in which that body goes
 
     @classmethod
     def none(cls) -> Self:
@@ -52,7 +54,8 @@ class Steerable(Stateful):
         if self.compass:
             more, to_yaw = yaw_pairs(self.compass[0], self.compass[1], commands.device)
             pairs = torch.cat([pairs, more], 1)
-            weights.insert(2, to_yaw @ heading_laws(commands, self.turning) @ of_command)
+            laws = heading_laws(commands, commands.new_tensor(self.front), self.turning)
+            weights.insert(2, to_yaw @ laws @ of_command)
             shifts.insert(2, commands.new_zeros(len(commands), 1, len(to_yaw)))
         constant = 0 if self.compass else commands[:, None]
         return replace(
