@@ -5,6 +5,7 @@ import multiprocessing
 import pickle
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -110,7 +111,8 @@ class VectorEnv(BatchEnv):
                 self.workers[0].send(*message)
                 there = self.workers[0].receive()[0]
             here = first_step()
-            return np.array_equal(here, there) or not np.array_equal(here, first_step())
+            is_as_here = partial(np.array_equal, here, equal_nan=True)  # success is NaN where it is unknown
+            return is_as_here(there) or not is_as_here(first_step())
         except Exception:  # whatever is wrong with the environment itself shows again in this process
             return False
         finally:
