@@ -102,9 +102,12 @@ def test_a_second_up_names_the_busy_port(up, command):
 
 def start(up, flow, **parameters):
     deployment = httpx.get(f"{up.api}/deployments/name/{flow}/default", trust_env=False).json()["id"]
-    run = httpx.post(
-        f"{up.api}/deployments/{deployment}/create_flow_run", json={"parameters": parameters}, trust_env=False
-    )
+    url = f"{up.api}/deployments/{deployment}/create_flow_run"
+    for _ in range(10):  # as Prefect's own client does, since a busy SQLite gives 503
+        if (run := httpx.post(url, json={"parameters": parameters}, trust_env=False)).status_code != 503:
+            break
+        time.sleep(0.5)
+    assert run.is_success, run.text
     return f"{up.api}/flow_runs/{run.json()['id']}"
 
 
